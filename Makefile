@@ -1,0 +1,52 @@
+PG_CONFIG ?= pg_config
+
+# These goals install what is missing and start their own server, so they can't rely on PGXS.
+SELF_CONTAINED = demo test lint bench
+
+ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
+
+.PHONY: $(SELF_CONTAINED)
+export PG_CONFIG
+demo test lint bench:
+	@scripts/$@.sh $(ONLY)
+
+else
+
+EXTENSION = rasfp
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" rasfp.control)
+MODULE_big = rasfp
+OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*/*.c)))
+DATA_built = build/rasfp--$(EXTVERSION).sql
+REGRESS = $(basename $(notdir $(sort $(wildcard sql/*.sql))))
+EXTRA_CLEAN = build $(OBJS:.o=.d)
+
+# The serial build by its own path: Debian's default is the threaded one, whose worker threads
+# would take PostgreSQL's signals.
+MULTIARCH := $(shell $(CC) -print-multiarch)
+OPENBLAS_LIBDIR ?= /usr/lib/$(MULTIARCH)/openblas-serial
+OPENBLAS_INCLUDEDIR ?= /usr/include/$(MULTIARCH)/openblas-serial
+
+PG_CPPFLAGS = -Isrc -include base/compat.h -isystem $(OPENBLAS_INCLUDEDIR) -isystem $(includedir_server)
+PG_CFLAGS = -std=gnu11 -O3 -fno-math-errno -MMD -MP -Wextra -Wno-unused-parameter \
+	-Wno-declaration-after-statement $(WERROR)
+SHLIB_LINK = -L$(OPENBLAS_LIBDIR) -Wl,-rpath,$(OPENBLAS_LIBDIR) -Wl,-Bsymbolic -lopenblas -lm
+
+# Nothing here gains from JIT inlining, and bitcode would need clang.
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+$(DATA_built): $(sort $(wildcard sql/install/*.sql)) sql/install
+	@mkdir -p build
+	cat $(filter %.sql,$^) > $@
+
+# Objects compiled for one server must not be linked for another.
+SERVER_STAMP = build/server-$(shell $(PG_CONFIG) --version --includedir-server | cksum | cut -d' ' -f1)
+$(SERVER_STAMP):
+	@mkdir -p build && rm -f build/server-* && touch $@
+$(OBJS): $(SERVER_STAMP)
+
+-include $(OBJS:.o=.d)
+
+endif

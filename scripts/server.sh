@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# A throw-away PostgreSQL with rasfp installed. Source this file and call start_server.
+#
+# The server runs from a private copy of its own tree and listens on a private socket only, so
+# nothing is written outside a temporary folder, which is removed on exit.
+
+PG_CONFIG=${PG_CONFIG:-pg_config}
+
+# PostgreSQL refuses to run as root.
+as_server_user() {
+    if [ "$(id -u)" = 0 ]; then
+        (cd / && setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups "$@")
+    else
+        "$@"
+    fi
+}
+
+server_ctl() {
+    as_server_user "$SERVER_BIN/pg_ctl" --silent --wait -D "$SERVER_HOME/data" \
+        -l "$SERVER_HOME/data/server.log" "$@"
+}
+
+remove_server() {
+    if [ -f "$SERVER_HOME/data/postmaster.pid" ]; then
+        server_ctl stop --mode immediate || true
+    fi
+    rm -rf "$SERVER_HOME"
+}
+
+copy_server_tree() {
+    local part folder
+    for part in --bindir --pkglibdir --sharedir; do
+        folder=$("$PG_CONFIG" "$part")
+        mkdir -p "$SERVER_TREE$folder"
+        tar -C "$folder" --exclude=bitcode -cf - . | tar -C "$SERVER_TREE$folder" -xf -
+    done
+}
+
+# Each argument is a line for postgresql.conf.
+start_server() {
+    # Not under TMPDIR: a socket's path must be short, and the server's user must reach it.
+    SERVER_HOME=$(mktemp -d /tmp/rasfp.XXXXXX)
+    SERVER_TREE=$SERVER_HOME/tree
+    SERVER_BIN=$SERVER_TREE$("$PG_CONFIG" --bindir)
+    trap remove_server EXIT
+    trap 'exit 130' INT TERM HUP
+
+    copy_server_tree
+    MAKEFLAGS='' make --silent -j"$(nproc)" install PG_CONFIG="$PG_CONFIG" DESTDIR="$SERVER_TREE"
+    mkdir -m 700 "$SERVER_HOME/data"
+    if [ "$(id -u)" = 0 ]; then
+        chmod -R a+rX "$SERVER_TREE"
+        chmod a+x "$SERVER_HOME"
+        chown nobody "$SERVER_HOME/data"
+    fi
+
+    # The caller's PG variables may point at a real server.
+    unset PGHOSTADDR PGSERVICE PGOPTIONS PGDATA PGTZ PGDATESTYLE PGCLIENTENCODING
+    export PGHOST=$SERVER_HOME/data PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
+    export PATH=$SERVER_BIN:$PATH
+    as_server_user "$SERVER_BIN/initdb" -D "$SERVER_HOME/data" --username=postgres --auth=trust \
+        --encoding=UTF8 --no-locale --no-sync >/dev/null
+    printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$PGHOST'" "port = $PGPORT" \
+        "timezone = 'UTC'" "fsync = off" "$@" >>"$SERVER_HOME/data/postgresql.conf"
+    server_ctl start
+}

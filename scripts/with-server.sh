@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Runs a command, psql by default, against a throw-away server that has the extension created.
+set -euo pipefail
+caller=$PWD
+cd "$(dirname "$0")/.."
+. scripts/server.sh
+
+start_server "shared_buffers = 1GB" "max_wal_size = 4GB"
+psql -Xqc 'CREATE EXTENSION rasfp'
+cd "$caller"
+"${@:-psql}"

@@ -1,0 +1,41 @@
+/* Checked arguments. Times and durations are microseconds, as in a TimestampTz. */
+#ifndef RASFP_BASE_ARGUMENTS_H
+#define RASFP_BASE_ARGUMENTS_H
+
+#include "datatype/timestamp.h"
+#include "fmgr.h"
+
+/* Short enough that a few of them added to any timestamp can't overflow. */
+#define MAX_DURATION (3660 * USECS_PER_DAY)
+
+/* since <= ts < until. DT_NOBEGIN and DT_NOEND mean no bound. */
+typedef struct Period {
+    TimestampTz since;
+    TimestampTz until;
+} Period;
+
+#define ALL_TIME ((Period){DT_NOBEGIN, DT_NOEND})
+
+/* Refuses NULL by the argument's name. */
+Datum required_argument(FunctionCallInfo fcinfo, int argument, const char *name);
+char *text_argument(FunctionCallInfo fcinfo, int argument, const char *name);
+int64 duration_argument(FunctionCallInfo fcinfo, int argument, const char *name, int64 min);
+
+/* Reads "since", and "until" after it. */
+Period period_arguments(FunctionCallInfo fcinfo, int since_argument);
+
+/* A day is 24 hours and a month 30 days. Refuses what lies outside min to MAX_DURATION. */
+int64 duration_of(const Interval *interval, const char *name, int64 min);
+Datum duration_datum(int64 duration);
+char *duration_text(int64 duration);
+
+/* The position of a word among choices that end with NULL, in any letter case. */
+int choice_of(const char *word, const char *const *choices, const char *name);
+
+/* To - from, for any two finite times in order, capped at MAX_DURATION. */
+static inline int64 elapsed(TimestampTz from, TimestampTz to)
+{
+    return (int64)Min((uint64)to - (uint64)from, (uint64)MAX_DURATION);
+}
+
+#endif

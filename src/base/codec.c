@@ -1,0 +1,215 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "fmgr.h"
+#include "mb/pg_wchar.h"
+#include "port/pg_crc32c.h"
+
+#include "base/codec.h"
+#include "base/errors.h"
+#include "base/memory.h"
+
+#define MAGIC "RSFP"
+#define CHECKSUM_AT 4
+#define KIND_AT 8
+#define HEADER_SIZE 16
+
+static const char *const kind_names[] = {
+    [STORED_PREDICTOR] = "predictor",
+    [STORED_CNN] = "cnn",
+};
+
+static const char *kind_name(int kind)
+{
+    bool known = kind > 0 && kind < (int)lengthof(kind_names) && kind_names[kind] != NULL;
+
+    return known ? kind_names[kind] : "unknown";
+}
+
+void codec_require(const Codec *codec, bool condition, const char *what)
+{
+    if (!condition)
+        refuse(ERRCODE_INVALID_BINARY_REPRESENTATION,
+               errmsg("stored %s value is damaged: %s", kind_name(codec->kind), what),
+               errhint("Restore it from a backup, or make it again."));
+}
+
+static int bytes_left(const Codec *codec)
+{
+    return codec->bytes.len - codec->bytes.cursor;
+}
+
+static void copy_little_endian(char *to, const char *from, Size width, Size count)
+{
+#ifdef WORDS_BIGENDIAN
+    for (Size i = 0; i < width * count; i++)
+        to[i] = from[i - i % width + (width - 1 - i % width)];
+#else
+    memcpy(to, from, width * count);
+#endif
+}
+
+static void transfer(Codec *codec, void *values, Size width, Size count)
+{
+    StringInfo bytes = &codec->bytes;
+
+    if (count == 0)
+        return;
+    if (codec->reading) {
+        codec_require(codec, count <= bytes_left(codec) / width, "it ends early");
+        copy_little_endian(values, bytes->data + bytes->cursor, width, count);
+        bytes->cursor += (int)(width * count);
+    } else {
+        enlargeStringInfo(bytes, (int)Min(width * count, (Size)PG_INT32_MAX));
+        copy_little_endian(bytes->data + bytes->len, values, width, count);
+        bytes->len += (int)(width * count);
+    }
+}
+
+static pg_crc32c checksum(const char *envelope, Size size)
+{
+    pg_crc32c crc;
+
+    INIT_CRC32C(crc);
+    COMP_CRC32C(crc, envelope + KIND_AT, size - KIND_AT);
+    FIN_CRC32C(crc);
+    return crc;
+}
+
+Codec codec_writer(StoredKind kind, int version)
+{
+    Codec codec = {.kind = kind, .version = version};
+    int32 fields[] = {0, (int32)kind, version};
+
+    initStringInfo(&codec.bytes);
+    appendStringInfoSpaces(&codec.bytes, VARHDRSZ);
+    appendStringInfoString(&codec.bytes, MAGIC);
+    transfer(&codec, fields, sizeof(int32), lengthof(fields));
+    return codec;
+}
+
+bytea *codec_seal(Codec *codec)
+{
+    bytea *value = (bytea *)codec->bytes.data;
+    pg_crc32c crc = checksum(VARDATA(value), codec->bytes.len - VARHDRSZ);
+
+    copy_little_endian(VARDATA(value) + CHECKSUM_AT, (char *)&crc, sizeof(crc), 1);
+    SET_VARSIZE(value, codec->bytes.len);
+    return value;
+}
+
+static Codec open_envelope(const bytea *value)
+{
+    Codec codec = {.reading = true};
+    int32 fields[3];
+
+    codec.bytes.data = VARDATA_ANY(value);
+    codec.bytes.len = (int)VARSIZE_ANY_EXHDR(value);
+    if (codec.bytes.len < HEADER_SIZE || memcmp(codec.bytes.data, MAGIC, CHECKSUM_AT) != 0)
+        refuse(ERRCODE_INVALID_BINARY_REPRESENTATION, errmsg("value is not a rasfp model"),
+               errhint("Pass the bytea that a training function or rasfp.model() returned."));
+    codec.bytes.cursor = CHECKSUM_AT;
+    transfer(&codec, fields, sizeof(int32), lengthof(fields));
+    codec.kind = fields[1];
+    codec.version = fields[2];
+    codec_require(&codec, (pg_crc32c)fields[0] == checksum(codec.bytes.data, codec.bytes.len),
+                  "wrong checksum");
+    return codec;
+}
+
+const char *stored_kind_name(const bytea *value)
+{
+    return kind_name(open_envelope(value).kind);
+}
+
+Codec codec_reader(const bytea *value, StoredKind kind, int newest_version)
+{
+    Codec codec = open_envelope(value);
+
+    if (codec.kind != kind)
+        refuse(
+            ERRCODE_WRONG_OBJECT_TYPE,
+            errmsg("model is of kind \"%s\", not \"%s\"", kind_name(codec.kind), kind_name(kind)),
+            errhint("Score it with the function that belongs to the one that trained it."));
+    codec_require(&codec, codec.version >= 1, "no format version");
+    if (codec.version > newest_version)
+        refuse(ERRCODE_FEATURE_NOT_SUPPORTED,
+               errmsg("stored %s value has format version %d, but this rasfp reads up to %d",
+                      kind_name(kind), codec.version, newest_version),
+               errhint("Upgrade rasfp."));
+    return codec;
+}
+
+void codec_expect_end(Codec *codec)
+{
+    codec_require(codec, bytes_left(codec) == 0, "bytes follow its end");
+}
+
+void codec_bool(Codec *codec, bool *value)
+{
+    uint8 byte = !codec->reading && *value;
+
+    transfer(codec, &byte, 1, 1);
+    codec_require(codec, byte <= 1, "a flag is out of range");
+    *value = byte;
+}
+
+void codec_int(Codec *codec, int *value, int min, int max)
+{
+    transfer(codec, value, sizeof(*value), 1);
+    codec_require(codec, *value >= min && *value <= max, "a number is out of range");
+}
+
+void codec_int64(Codec *codec, int64 *value, int64 min, int64 max)
+{
+    transfer(codec, value, sizeof(*value), 1);
+    codec_require(codec, *value >= min && *value <= max, "a number is out of range");
+}
+
+void codec_hash(Codec *codec, uint64 *value)
+{
+    transfer(codec, value, sizeof(*value), 1);
+}
+
+void codec_double(Codec *codec, double *value, double min, double max)
+{
+    transfer(codec, value, sizeof(*value), 1);
+    codec_require(codec, *value >= min && *value <= max, "a number is out of range");
+}
+
+void codec_text(Codec *codec, const char **value)
+{
+    char *utf8 = codec->reading ? NULL : pg_server_to_any(*value, (int)strlen(*value), PG_UTF8);
+    int length = codec->reading ? 0 : (int)strlen(utf8);
+
+    codec_int(codec, &length, 0, PG_INT32_MAX);
+    if (codec->reading) {
+        codec_require(codec, length <= bytes_left(codec), "it ends early");
+        utf8 = palloc0(length + 1);
+    }
+    transfer(codec, utf8, 1, length);
+    if (codec->reading) {
+        codec_require(codec, pg_verify_mbstr(PG_UTF8, utf8, length, true), "a text is not UTF-8");
+        *value = pg_any_to_server(utf8, length, PG_UTF8);
+    }
+}
+
+void *codec_array(Codec *codec, void *items, int64 count, Size size)
+{
+    if (!codec->reading)
+        return items;
+    codec_require(codec, count >= 0 && count <= bytes_left(codec), "it ends early");
+    return budget_alloc(count, size, "a stored value");
+}
+
+void codec_floats(Codec *codec, float **values, int64 count)
+{
+    int finite = 1;
+
+    *values = codec_array(codec, *values, count, sizeof(float));
+    transfer(codec, *values, sizeof(float), count);
+    for (int64 i = 0; i < count; i++)
+        finite &= isfinite((*values)[i]) != 0;
+    codec_require(codec, finite, "a number is not finite");
+}

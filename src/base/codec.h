@@ -1,0 +1,61 @@
+/*
+ * The envelope of every stored value, and the fields inside it (docs/formats.md).
+ *
+ * A Codec either writes or reads, through the same calls, so one function describes a format in
+ * both directions. Any user can pass any bytes with a right checksum: each field states its range,
+ * and reading refuses what lies outside it.
+ */
+#ifndef RASFP_BASE_CODEC_H
+#define RASFP_BASE_CODEC_H
+
+#include "lib/stringinfo.h"
+
+/* These numbers are stored. */
+typedef enum StoredKind {
+    STORED_PREDICTOR = 1,
+    STORED_CNN = 2,
+} StoredKind;
+
+typedef struct Codec {
+    bool reading;
+    StoredKind kind;
+    int version;
+    StringInfoData bytes;
+} Codec;
+
+Codec codec_writer(StoredKind kind, int version);
+bytea *codec_seal(Codec *codec);
+
+/* Checks the envelope. The value is detoasted, and must outlive the codec. */
+Codec codec_reader(const bytea *value, StoredKind kind, int newest_version);
+void codec_expect_end(Codec *codec);
+
+/* The name of the kind that an intact envelope holds. */
+const char *stored_kind_name(const bytea *value);
+
+/* Refuses the value as damaged unless the condition holds. */
+void codec_require(const Codec *codec, bool condition, const char *what);
+
+void codec_bool(Codec *codec, bool *value);
+void codec_int(Codec *codec, int *value, int min, int max);
+void codec_int64(Codec *codec, int64 *value, int64 min, int64 max);
+void codec_hash(Codec *codec, uint64 *value);
+void codec_double(Codec *codec, double *value, double min, double max);
+
+/* Stored as UTF-8. */
+void codec_text(Codec *codec, const char **value);
+
+/* Finite values. Reading allocates the array. */
+void codec_floats(Codec *codec, float **values, int64 count);
+
+/* Reading allocates zeroed items, if the bytes left can hold that many; writing returns "items". */
+void *codec_array(Codec *codec, void *items, int64 count, Size size);
+
+#define codec_enum(codec, value, count)                                                            \
+    do {                                                                                           \
+        int number_ = (int)*(value);                                                               \
+        codec_int(codec, &number_, 0, (count)-1);                                                  \
+        *(value) = number_;                                                                        \
+    } while (0)
+
+#endif

@@ -1,0 +1,9 @@
+/* Shorthand for errors that the caller can mend. */
+#ifndef RASFP_BASE_ERRORS_H
+#define RASFP_BASE_ERRORS_H
+
+/* Takes errmsg(), errdetail() and errhint(), as ereport does. */
+#define refuse(sqlstate, ...) ereport(ERROR, errcode(sqlstate), __VA_ARGS__)
+#define refuse_value(...) refuse(ERRCODE_INVALID_PARAMETER_VALUE, __VA_ARGS__)
+
+#endif

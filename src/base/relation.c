@@ -1,0 +1,251 @@
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "nodes/params.h"
+#include "parser/parse_coerce.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "base/errors.h"
+#include "base/job.h"
+#include "base/relation.h"
+
+#define ROWS_BETWEEN_REPORTS 16384
+#define MAX_LISTED_COLUMNS 40
+
+const Role PLACE_ROLE = {COLUMN_TEXT, {"location", "node", "host", "hostname"}};
+static const Role TIME_ROLE = {COLUMN_TIME, {"ts", "time", "timestamp", "event_time"}};
+
+Source *source_open(Oid relation_id)
+{
+    Relation relation = try_relation_open(relation_id, AccessShareLock);
+    if (relation == NULL)
+        refuse(ERRCODE_UNDEFINED_TABLE, errmsg("relation with OID %u does not exist", relation_id));
+
+    Source *source = palloc0(sizeof(Source));
+    TupleDesc description = RelationGetDescr(relation);
+    source->relation = relation_id;
+    source->name = DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(relation_id)));
+    source->sql = quote_qualified_identifier(get_namespace_name(RelationGetNamespace(relation)),
+                                             RelationGetRelationName(relation));
+    source->columns = palloc(description->natts * sizeof(Column));
+    for (int i = 0; i < description->natts; i++) {
+        Form_pg_attribute attribute = TupleDescAttr(description, i);
+        if (!attribute->attisdropped)
+            source->columns[source->column_count++] =
+                (Column){pstrdup(NameStr(attribute->attname)), getBaseType(attribute->atttypid),
+                         attribute->attnum};
+    }
+    relation_close(relation, NoLock);
+    return source;
+}
+
+void source_refuse(const Source *source, int sqlstate, const char *problem, const char *role)
+{
+    StringInfoData found;
+
+    initStringInfo(&found);
+    for (int i = 0; i < Min(source->column_count, MAX_LISTED_COLUMNS); i++)
+        appendStringInfo(&found, "%s%s %s", i > 0 ? ", " : "",
+                         quote_identifier(source->columns[i].name),
+                         format_type_be(source->columns[i].type));
+    if (source->column_count > MAX_LISTED_COLUMNS)
+        appendStringInfo(&found, " and %d more", source->column_count - MAX_LISTED_COLUMNS);
+    refuse(sqlstate, errmsg("relation %s %s", source->name, problem),
+           errdetail("Its columns are: %s.", found.data),
+           errhint("Map the columns in a view, and pass that: CREATE VIEW mapped AS SELECT "
+                   "<expression> AS %s, <other columns> FROM %s;",
+                   role, source->name));
+}
+
+static bool has_type(const Column *column, ColumnType type)
+{
+    switch (type) {
+    case COLUMN_TIME:
+        return column->type == TIMESTAMPTZOID || column->type == TIMESTAMPOID ||
+               column->type == DATEOID;
+    case COLUMN_BOOLEAN:
+        return column->type == BOOLOID;
+    case COLUMN_NUMBER:
+        return column->type == INT2OID || column->type == INT4OID || column->type == INT8OID ||
+               column->type == FLOAT4OID || column->type == FLOAT8OID || column->type == NUMERICOID;
+    default:
+        return true;
+    }
+}
+
+static bool has_name(const Column *column, const Role *role)
+{
+    for (int i = 0; role->names[i] != NULL; i++)
+        if (pg_strcasecmp(column->name, role->names[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool fits_role(const Column *column, const Role *role)
+{
+    return has_name(column, role) && has_type(column, role->type);
+}
+
+static bool is_timestamp(const Column *column, const Role *role)
+{
+    return column->type == TIMESTAMPTZOID || column->type == TIMESTAMPOID;
+}
+
+static const Column *only_match(const Source *source, const Role *role,
+                                bool (*matches)(const Column *, const Role *))
+{
+    const Column *found = NULL;
+
+    for (int i = 0; i < source->column_count; i++) {
+        const Column *column = &source->columns[i];
+        if (!matches(column, role))
+            continue;
+        if (found != NULL)
+            source_refuse(source, ERRCODE_AMBIGUOUS_COLUMN,
+                          psprintf("has two columns that could be \"%s\": \"%s\" and \"%s\"",
+                                   role->names[0], found->name, column->name),
+                          role->names[0]);
+        found = column;
+    }
+    return found;
+}
+
+const Column *source_find(const Source *source, const Role *role)
+{
+    static const char *const type_names[] = {
+        [COLUMN_TIME] = "a timestamp", [COLUMN_BOOLEAN] = "boolean", [COLUMN_NUMBER] = "a number"};
+    const Column *column = only_match(source, role, fits_role);
+
+    if (column == NULL && (column = only_match(source, role, has_name)) != NULL)
+        source_refuse(source, ERRCODE_DATATYPE_MISMATCH,
+                      psprintf("has column \"%s\" of type %s, which must be %s", column->name,
+                               format_type_be(column->type), type_names[role->type]),
+                      role->names[0]);
+    return column;
+}
+
+const Column *source_require(const Source *source, const Role *role)
+{
+    const Column *column = source_find(source, role);
+
+    if (column == NULL)
+        source_refuse(source, ERRCODE_UNDEFINED_COLUMN,
+                      psprintf("has no column \"%s\"", role->names[0]), role->names[0]);
+    return column;
+}
+
+const Column *source_time(const Source *source)
+{
+    const Column *column = only_match(source, &TIME_ROLE, fits_role);
+
+    if (column == NULL)
+        column = only_match(source, &TIME_ROLE, is_timestamp);
+    return column != NULL ? column : source_require(source, &TIME_ROLE);
+}
+
+char *column_as(const Column *column, const char *type)
+{
+    return psprintf("%s::pg_catalog.%s", column != NULL ? quote_identifier(column->name) : "NULL",
+                    type);
+}
+
+/* A timestamp without zone has the same bits as the timestamptz that it is in UTC. */
+char *column_as_time(const Column *column)
+{
+    return column_as(column, column->type == TIMESTAMPTZOID ? "timestamptz" : "timestamp");
+}
+
+typedef struct Receiver {
+    DestReceiver callbacks;
+    RowHandler handler;
+    void *state;
+    MemoryContext row_context;
+    uint64 rows;
+} Receiver;
+
+static bool receive_row(TupleTableSlot *slot, DestReceiver *self)
+{
+    Receiver *receiver = (Receiver *)self;
+
+    slot_getallattrs(slot);
+    MemoryContext executor = MemoryContextSwitchTo(receiver->row_context);
+    if (receiver->handler != NULL)
+        receiver->handler(slot->tts_values, slot->tts_isnull, receiver->state);
+    MemoryContextSwitchTo(executor);
+    if (!receiver->row_context->isReset)
+        MemoryContextReset(receiver->row_context);
+    if (++receiver->rows % ROWS_BETWEEN_REPORTS == 0)
+        job_progress("reading rows", -1);
+    return true;
+}
+
+static void start_receiving(DestReceiver *self, int operation, TupleDesc description)
+{
+}
+
+static void stop_receiving(DestReceiver *self)
+{
+}
+
+/* Bounds are parameters of the column's own type, so that they reach indexes and partitions. */
+static char *period_condition(const SourceScan *scan, ParamListInfo parameters)
+{
+    TimestampTz bounds[] = {scan->period.since, scan->period.until};
+    const char *time = quote_identifier(scan->time->name);
+
+    for (int i = 0; i < 2; i++)
+        parameters->params[i] = (ParamExternData){
+            .value = TimestampTzGetDatum(bounds[i]),
+            .pflags = PARAM_FLAG_CONST,
+            .ptype = scan->time->type == TIMESTAMPTZOID ? TIMESTAMPTZOID : TIMESTAMPOID};
+
+    char *since = psprintf("%s OPERATOR(pg_catalog.>=) $1", time);
+    char *until = psprintf("%s OPERATOR(pg_catalog.<) $2", time);
+    if (bounds[0] == DT_NOBEGIN && bounds[1] == DT_NOEND)
+        return "true";
+    return psprintf("%s AND %s OR %s IS NULL", bounds[0] == DT_NOBEGIN ? "true" : since,
+                    bounds[1] == DT_NOEND ? "true" : until, time);
+}
+
+uint64 source_scan(const Source *source, const SourceScan *scan, RowHandler handler, void *state)
+{
+    Receiver receiver = {
+        .callbacks = {receive_row, start_receiving, stop_receiving, stop_receiving, DestTuplestore},
+        .handler = handler,
+        .state = state,
+        .row_context = scratch_context()};
+    SPIExecuteOptions execution = {.params = makeParamList(scan->time != NULL ? 2 : 0),
+                                   .read_only = true,
+                                   .dest = &receiver.callbacks};
+    char *query =
+        psprintf("SELECT %s FROM %s WHERE (%s) AND (%s) LIMIT %s", scan->select_list, source->sql,
+                 scan->time != NULL ? period_condition(scan, execution.params) : "true",
+                 scan->condition != NULL ? scan->condition : "true",
+                 scan->max_rows > 0 ? psprintf(UINT64_FORMAT, scan->max_rows) : "ALL");
+
+    SPI_connect();
+    int status = SPI_execute_extended(query, &execution);
+    if (status < 0)
+        elog(ERROR, "could not read %s: %s", source->name, SPI_result_code_string(status));
+    SPI_finish();
+    MemoryContextDelete(receiver.row_context);
+    return receiver.rows;
+}
+
+bool source_reaches(const Source *source, TimestampTz time)
+{
+    const Column *column = source_time(source);
+    SourceScan scan = {.select_list = "",
+                       .time = column,
+                       .period = {time, DT_NOEND},
+                       .condition = psprintf("pg_catalog.isfinite(%s)", column_as_time(column)),
+                       .max_rows = 1};
+
+    return source_scan(source, &scan, NULL, NULL) > 0;
+}

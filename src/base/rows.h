@@ -1,0 +1,31 @@
+/* The rows that a set-returning function gives back, column by column. */
+#ifndef RASFP_BASE_ROWS_H
+#define RASFP_BASE_ROWS_H
+
+#include "fmgr.h"
+#include "nodes/execnodes.h"
+
+typedef struct Rows {
+    ReturnSetInfo *set;
+    Datum *values;
+    bool *nulls;
+    int filled;
+} Rows;
+
+Rows *rows_begin(FunctionCallInfo fcinfo);
+
+/* Each call fills the next column. The last column sends the row; values are copied then. */
+void put_datum(Rows *rows, Datum value, bool is_null);
+
+void put_null(Rows *rows);
+void put_bool(Rows *rows, bool value);
+void put_int(Rows *rows, int32 value);
+void put_bigint(Rows *rows, int64 value);
+void put_time(Rows *rows, TimestampTz value);
+
+/* NULL for NaN, for a negative duration and for a NULL string. The last two allocate. */
+void put_double(Rows *rows, double value);
+void put_duration(Rows *rows, int64 value);
+void put_text(Rows *rows, const char *value);
+
+#endif

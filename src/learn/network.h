@@ -1,0 +1,55 @@
+/*
+ * One network and one trainer for logistic regression, the MLP and the CNN.
+ *
+ * A row of inputs is "plain_inputs" values followed by a 2 x "window" matrix, one row after the
+ * other. The matrix goes through the convolutions and is joined to the plain inputs; dense layers
+ * and a softmax follow. With no window and no hidden layer, this is logistic regression.
+ */
+#ifndef RASFP_LEARN_NETWORK_H
+#define RASFP_LEARN_NETWORK_H
+
+#include "base/codec.h"
+#include "base/options.h"
+#include "learn/samples.h"
+
+#define MAX_HIDDEN_LAYERS 4
+
+typedef struct NetworkSettings {
+    int filters;
+    int hidden_layers;
+    int hidden[MAX_HIDDEN_LAYERS];
+    int epochs; /* at most */
+    int patience;
+    int batch_size;
+    double learning_rate;
+    double weight_decay;
+    double holdout;         /* the share of samples, at the end, that decides when to stop */
+    double positive_weight; /* on every class but the last; 0 to derive it from their share */
+    uint64 seed;
+} NetworkSettings;
+
+typedef enum NetworkFamily {
+    NETWORK_LOGISTIC,
+    NETWORK_MLP,
+    NETWORK_CNN,
+} NetworkFamily;
+
+typedef struct Network Network;
+
+/* The family's defaults, changed by the options that apply to it. "options" may be NULL. */
+NetworkSettings network_settings(NetworkFamily family, Options *options, uint64 seed);
+void network_settings_transfer(Codec *codec, NetworkSettings *settings);
+
+/* Standardises the inputs itself, and leaves the samples unchanged. "window" is 0 for no matrix. */
+Network *network_train(const Samples *samples, int window, const NetworkSettings *settings);
+
+/*
+ * Writes count x classes probabilities, with the class weights taken out again. A row's result
+ * does not depend on the other rows, to the last bit, and is never NaN.
+ */
+void network_predict(Network *network, const float *inputs, int64 count, float *probabilities);
+
+/* Reading refuses a network of another shape than the one given. */
+void network_transfer(Codec *codec, Network **network, int width, int window, int classes);
+
+#endif
