@@ -3,6 +3,7 @@
 set -euo pipefail
 shopt -s nullglob
 cd "$(dirname "$0")/.."
+. scripts/packages.sh
 . scripts/server.sh
 
 only=${1:-}
@@ -47,6 +48,7 @@ regress() {
     fi
 }
 
+install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
 start_server
 createdb prepared
 psql -Xq -v ON_ERROR_STOP=1 -d prepared -c 'CREATE EXTENSION rasfp' -c 'CREATE EXTENSION pgtap'

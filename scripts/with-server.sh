@@ -3,8 +3,10 @@
 set -euo pipefail
 caller=$PWD
 cd "$(dirname "$0")/.."
+. scripts/packages.sh
 . scripts/server.sh
 
+install_packages "${BUILD_PACKAGES[@]}" >&2
 start_server "shared_buffers = 1GB" "max_wal_size = 4GB"
 psql -Xqc 'CREATE EXTENSION rasfp'
 cd "$caller"
