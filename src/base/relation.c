@@ -63,7 +63,7 @@ void source_refuse(const Source *source, int sqlstate, const char *problem, cons
                    role, source->name));
 }
 
-static bool has_type(const Column *column, ColumnType type)
+bool column_has_type(const Column *column, ColumnType type)
 {
     switch (type) {
     case COLUMN_TIME:
@@ -89,7 +89,7 @@ static bool has_name(const Column *column, const Role *role)
 
 static bool fits_role(const Column *column, const Role *role)
 {
-    return has_name(column, role) && has_type(column, role->type);
+    return has_name(column, role) && column_has_type(column, role->type);
 }
 
 static bool is_timestamp(const Column *column, const Role *role)

@@ -36,6 +36,7 @@ typedef struct Role {
 extern const Role PLACE_ROLE;
 
 Source *source_open(Oid relation);
+bool column_has_type(const Column *column, ColumnType type);
 
 /* The column with one of the role's names, in any letter case. Refuses two, or a wrong type. */
 const Column *source_find(const Source *source, const Role *role);
