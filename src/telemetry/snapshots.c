@@ -1,0 +1,309 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+
+#include "base/errors.h"
+#include "base/job.h"
+#include "base/memory.h"
+#include "telemetry/survey.h"
+
+#define UNIX_EPOCH ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
+#define SNAPSHOTS_BETWEEN_REPORTS 1024
+
+typedef struct Reading {
+    TimestampTz time; /* DT_NOBEGIN before the first */
+    double value;
+} Reading;
+
+typedef struct Counter {
+    Reading previous;
+    double rate;
+} Counter;
+
+/* A place's part in the current bucket. */
+typedef struct Pending {
+    TimestampTz time; /* DT_NOBEGIN if it has no row there */
+    Label label;
+} Pending;
+
+typedef struct Aligner {
+    Readings *readings;
+    int *place_of; /* a row's place, to the snapshot's */
+    int *slot_of;  /* a row's sensor, to its position or -1; for the whole machine, by place too */
+
+    Reading *latest; /* places x sensors */
+    int *counter_slots;
+    int counter_count;
+    Counter *counters; /* places x counter_count */
+
+    const ReadingRow *ahead; /* the first row of the next bucket */
+    Pending *pending;        /* by place */
+    int *due;                /* the places with a row in the bucket */
+    int due_count, due_sent;
+    uint64 sent;
+
+    TelemetrySnapshot snapshot;
+    double *values;
+} Aligner;
+
+#define ST_SORT sort_places
+#define ST_ELEMENT_TYPE int
+#define ST_COMPARE(a, b) (*(a) - *(b))
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+TimestampTz bucket_start(TimestampTz time, int64 step)
+{
+    if (step == STEP_EXACT)
+        return time;
+
+    int64 past = (time % step - UNIX_EPOCH % step) % step;
+    return time - (past < 0 ? past + step : past);
+}
+
+static Names sorted_names(const Dictionary *dictionary)
+{
+    int *order = dictionary_order(dictionary);
+    Names names = {dictionary->count, budget_array(const char *, dictionary->count, "names")};
+
+    for (int i = 0; i < names.count; i++)
+        names.items[i] = dictionary->words[order[i]].data;
+    return names;
+}
+
+static void arrange_places(Snapshots *snapshots)
+{
+    static const char *machine[] = {""};
+    Aligner *aligner = snapshots->aligner;
+    const Dictionary *places = aligner->readings->places;
+
+    aligner->place_of = budget_array(int, places->count, "places");
+    snapshots->places = (Names){1, machine};
+    if (snapshots->settings.whole_machine)
+        return;
+    snapshots->places = sorted_names(places);
+    for (int i = 0; i < places->count; i++)
+        aligner->place_of[dictionary_find(places, span_of(snapshots->places.items[i]))] = i;
+}
+
+/* The name in a snapshot of an entry of slot_of. It lasts until the buffer is used again. */
+static Span series_name(const Snapshots *snapshots, Size series, StringInfo buffer)
+{
+    const Readings *readings = snapshots->aligner->readings;
+    Span place = readings->places->count > 0 && snapshots->settings.whole_machine
+                     ? readings->places->words[series / readings->sensors->count]
+                     : span_of("");
+
+    resetStringInfo(buffer);
+    appendStringInfo(buffer, "%s%s%s", place.data, place.length > 0 ? "/" : "",
+                     readings->sensors->words[series % readings->sensors->count].data);
+    return (Span){buffer->data, buffer->len};
+}
+
+/* "reports" says which entries of slot_of have a reading, and is not needed for listed sensors. */
+static void arrange_sensors(Snapshots *snapshots, const bool *reports)
+{
+    Aligner *aligner = snapshots->aligner;
+    SnapshotSettings *settings = &snapshots->settings;
+    const Dictionary *sensors = aligner->readings->sensors;
+    Size series =
+        (Size)sensors->count * (settings->whole_machine ? aligner->readings->places->count : 1);
+    StringInfoData buffer;
+
+    initStringInfo(&buffer);
+    if (settings->sensors.count == 0) {
+        Dictionary *found = dictionary_create("sensors");
+        for (Size i = 0; i < series; i++)
+            if (reports[i] &&
+                dictionary_add(found, series_name(snapshots, i, &buffer)) == MAX_SENSORS)
+                refuse(ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+                       errmsg("the whole machine has more than %d sensors", MAX_SENSORS));
+        settings->sensors = sorted_names(found);
+    }
+    snapshots->sensors = settings->sensors;
+
+    Dictionary *slots = dictionary_of(settings->sensors, "sensors");
+    Dictionary *counters = dictionary_of(settings->counters, "counters");
+    bool *is_counter = budget_array(bool, slots->count, "sensors");
+    aligner->slot_of = budget_array(int, series, "each place's sensors");
+    for (Size i = 0; i < series; i++) {
+        int slot = aligner->slot_of[i] = dictionary_find(slots, series_name(snapshots, i, &buffer));
+        if (slot >= 0 && dictionary_find(counters, sensors->words[i % sensors->count]) >= 0)
+            is_counter[slot] = true;
+        CHECK_FOR_INTERRUPTS();
+    }
+    aligner->counter_slots = budget_array(int, slots->count, "sensors");
+    for (int slot = 0; slot < slots->count; slot++)
+        if (is_counter[slot])
+            aligner->counter_slots[aligner->counter_count++] = slot;
+}
+
+/* Settles what the settings leave open. Returns which entries of slot_of have a reading. */
+static const bool *infer_settings(SnapshotSettings *settings, Readings *readings)
+{
+    if (settings->step != STEP_INFERRED && !settings->find_counters &&
+        (!settings->whole_machine || settings->sensors.count > 0))
+        return readings->has_reading;
+
+    Survey survey = survey_readings(readings);
+    if (settings->step == STEP_INFERRED)
+        settings->step = survey.step;
+    if (settings->find_counters) {
+        Dictionary *counters = dictionary_of(settings->counters, "counters");
+        for (int i = 0; i < readings->sensors->count; i++)
+            if (survey.is_counter[i])
+                dictionary_add(counters, readings->sensors->words[i]);
+        settings->counters = sorted_names(counters);
+        settings->find_counters = false;
+    }
+    return settings->whole_machine ? survey.reports : readings->has_reading;
+}
+
+Snapshots *snapshots_open(const Oid *relations, int relation_count, Period period,
+                          const SnapshotSettings *settings)
+{
+    Snapshots *snapshots = palloc0(sizeof(Snapshots));
+    Aligner *aligner = snapshots->aligner = palloc0(sizeof(Aligner));
+    Readings *readings = readings_load(relations, relation_count, period, settings);
+
+    aligner->readings = readings;
+    snapshots->settings = *settings;
+    snapshots->has_place = readings->has_place && !settings->whole_machine;
+    snapshots->has_labels = readings->has_labels;
+    snapshots->span = readings->span;
+    arrange_places(snapshots);
+    arrange_sensors(snapshots, infer_settings(&snapshots->settings, readings));
+
+    Size places = snapshots->places.count;
+    aligner->latest =
+        budget_array(Reading, places * snapshots->sensors.count, "each place's sensors");
+    aligner->counters = budget_array(Counter, places * aligner->counter_count, "counters");
+    aligner->pending = budget_array(Pending, places, "places");
+    aligner->due = budget_array(int, places, "places");
+    aligner->values = budget_array(double, snapshots->sensors.count, "sensors");
+    aligner->snapshot.readings = aligner->values;
+    snapshots_rewind(snapshots);
+    return snapshots;
+}
+
+void snapshots_rewind(Snapshots *snapshots)
+{
+    Aligner *aligner = snapshots->aligner;
+    Size places = snapshots->places.count;
+
+    for (Size i = 0; i < places * snapshots->sensors.count; i++)
+        aligner->latest[i] = (Reading){DT_NOBEGIN, NAN};
+    for (Size i = 0; i < places * aligner->counter_count; i++)
+        aligner->counters[i] = (Counter){{DT_NOBEGIN, NAN}, NAN};
+    for (Size i = 0; i < places; i++)
+        aligner->pending[i] = (Pending){DT_NOBEGIN, LABEL_UNKNOWN};
+    aligner->due_count = aligner->due_sent = 0;
+    readings_rewind(aligner->readings);
+    aligner->ahead = readings_next(aligner->readings);
+}
+
+static void take_row(Snapshots *snapshots, const ReadingRow *row)
+{
+    Aligner *aligner = snapshots->aligner;
+    int place = aligner->place_of[row->place];
+    Pending *pending = &aligner->pending[place];
+    Reading *latest = aligner->latest + (Size)place * snapshots->sensors.count;
+    const int *slots = aligner->slot_of + row->first_sensor;
+
+    if (snapshots->settings.whole_machine)
+        slots += (Size)row->place * aligner->readings->sensors->count;
+    if (pending->time == DT_NOBEGIN)
+        aligner->due[aligner->due_count++] = place;
+    *pending = (Pending){row->time, Max(pending->label, row->label)};
+
+    /* Adding zero makes -0 and 0 one value, so that a tie between them has one outcome. */
+    for (int i = 0; i < row->count; i++)
+        if (slots[i] >= 0 && !isnan(row->values[i]) &&
+            (latest[slots[i]].time != row->time || latest[slots[i]].value < row->values[i]))
+            latest[slots[i]] = (Reading){row->time, row->values[i] + 0.0};
+}
+
+static bool take_bucket(Snapshots *snapshots)
+{
+    Aligner *aligner = snapshots->aligner;
+    int64 step = snapshots->settings.step;
+
+    if (aligner->ahead == NULL)
+        return false;
+    aligner->snapshot.bucket = bucket_start(aligner->ahead->time, step);
+    aligner->due_count = aligner->due_sent = 0;
+    do
+        take_row(snapshots, aligner->ahead);
+    while ((aligner->ahead = readings_next(aligner->readings)) != NULL &&
+           aligner->ahead->time < aligner->snapshot.bucket + Max(step, 1));
+    sort_places(aligner->due, aligner->due_count);
+    return true;
+}
+
+/* A counter that falls has started again from zero. */
+static double counter_rate(Counter *counter, Reading now)
+{
+    Reading previous = counter->previous;
+
+    if (now.time != previous.time) {
+        double rise = now.value >= previous.value ? now.value - previous.value : now.value;
+        double rate = rise / ((double)elapsed(previous.time, now.time) / USECS_PER_SEC);
+        *counter = (Counter){now, previous.time != DT_NOBEGIN && isfinite(rate) ? rate : NAN};
+    }
+    return counter->rate;
+}
+
+/* Returns whether the snapshot is to be sent. */
+static bool form_snapshot(Snapshots *snapshots, int place)
+{
+    Aligner *aligner = snapshots->aligner;
+    TelemetrySnapshot *snapshot = &aligner->snapshot;
+    int width = snapshots->sensors.count;
+    const Reading *latest = aligner->latest + (Size)place * width;
+    Counter *counters = aligner->counters + (Size)place * aligner->counter_count;
+    double *values = aligner->values;
+
+    snapshot->place = place;
+    snapshot->time = aligner->pending[place].time;
+    snapshot->labelled = aligner->pending[place].label != LABEL_UNKNOWN;
+    snapshot->abnormal = aligner->pending[place].label == LABEL_ABNORMAL;
+    aligner->pending[place] = (Pending){DT_NOBEGIN, LABEL_UNKNOWN};
+
+    TimestampTz oldest = Min(snapshot->bucket, snapshot->time - snapshots->settings.hold);
+    for (int i = 0; i < width; i++)
+        values[i] = latest[i].time >= oldest ? latest[i].value : NAN;
+    for (int i = 0; i < aligner->counter_count; i++) {
+        int slot = aligner->counter_slots[i];
+        if (!isnan(values[slot]))
+            values[slot] = counter_rate(&counters[i], latest[slot]);
+    }
+    for (int i = 0; snapshots->settings.complete_only && i < width; i++)
+        if (isnan(values[i]))
+            return false;
+    return true;
+}
+
+const TelemetrySnapshot *snapshots_next(Snapshots *snapshots)
+{
+    Aligner *aligner = snapshots->aligner;
+
+    do {
+        if (aligner->due_sent == aligner->due_count && !take_bucket(snapshots))
+            return NULL;
+        if (++aligner->sent % SNAPSHOTS_BETWEEN_REPORTS == 0) {
+            double since = (double)snapshots->span.since;
+            job_progress("passing over snapshots", ((double)aligner->snapshot.bucket - since) /
+                                                       ((double)snapshots->span.until - since));
+        }
+    } while (!form_snapshot(snapshots, aligner->due[aligner->due_sent++]));
+    return &aligner->snapshot;
+}
+
+void snapshots_close(Snapshots *snapshots)
+{
+    readings_close(snapshots->aligner->readings);
+    pfree(snapshots->aligner->latest);
+}
