@@ -7,6 +7,7 @@
 #include "events/location.h"
 
 #define MAX_WINDOW_WIDTH 10000
+#define MAX_VOCABULARY 100000
 
 typedef struct WindowEvent {
     TimestampTz ts;

@@ -40,7 +40,13 @@ typedef struct Network Network;
 NetworkSettings network_settings(NetworkFamily family, Options *options, uint64 seed);
 void network_settings_transfer(Codec *codec, NetworkSettings *settings);
 
-/* Standardises the inputs itself, and leaves the samples unchanged. "window" is 0 for no matrix. */
+/* The settings that options can change, as members of an open JSON object. */
+void network_settings_describe(StringInfo json, const NetworkSettings *settings);
+
+/*
+ * Standardises the inputs itself, and leaves the samples unchanged. "window" is 0 for no matrix.
+ * If either side of the holdout lacks positive or negative rows, it fits all rows for all epochs.
+ */
 Network *network_train(const Samples *samples, int window, const NetworkSettings *settings);
 
 /*
@@ -51,5 +57,12 @@ void network_predict(Network *network, const float *inputs, int64 count, float *
 
 /* Reading refuses a network of another shape than the one given. */
 void network_transfer(Codec *codec, Network **network, int width, int window, int classes);
+
+/* How many of the first samples network_train fits; the rest are its holdout. */
+int64 network_fitted_count(const Samples *samples, const NetworkSettings *settings);
+
+/* These add members to an open JSON object: the size and the epochs, or every weight. */
+void network_describe(StringInfo json, const Network *network);
+void network_export(StringInfo json, const Network *network);
 
 #endif
