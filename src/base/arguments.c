@@ -24,6 +24,11 @@ int64 duration_argument(FunctionCallInfo fcinfo, int argument, const char *name,
     return duration_of(DatumGetIntervalP(required_argument(fcinfo, argument, name)), name, min);
 }
 
+Oid relation_argument(FunctionCallInfo fcinfo, int argument)
+{
+    return PG_ARGISNULL(argument) ? InvalidOid : PG_GETARG_OID(argument);
+}
+
 Period period_arguments(FunctionCallInfo fcinfo, int since_argument)
 {
     Period period = ALL_TIME;

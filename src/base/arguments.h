@@ -5,7 +5,6 @@
 #include "datatype/timestamp.h"
 #include "fmgr.h"
 
-/* Short enough that a few of them added to any timestamp can't overflow. */
 #define MAX_DURATION (3660 * USECS_PER_DAY)
 
 /* since <= ts < until. DT_NOBEGIN and DT_NOEND mean no bound. */
@@ -16,10 +15,19 @@ typedef struct Period {
 
 #define ALL_TIME ((Period){DT_NOBEGIN, DT_NOEND})
 
+/* Of a finite period. */
+static inline double period_length(Period period)
+{
+    return (double)period.until - (double)period.since;
+}
+
 /* Refuses NULL by the argument's name. */
 Datum required_argument(FunctionCallInfo fcinfo, int argument, const char *name);
 char *text_argument(FunctionCallInfo fcinfo, int argument, const char *name);
 int64 duration_argument(FunctionCallInfo fcinfo, int argument, const char *name, int64 min);
+
+/* InvalidOid for NULL. */
+Oid relation_argument(FunctionCallInfo fcinfo, int argument);
 
 /* Reads "since", and "until" after it. */
 Period period_arguments(FunctionCallInfo fcinfo, int since_argument);
@@ -32,7 +40,13 @@ char *duration_text(int64 duration);
 /* The position of a word among choices that end with NULL, in any letter case. */
 int choice_of(const char *word, const char *const *choices, const char *name);
 
-/* To - from, for any two finite times in order, capped at MAX_DURATION. */
+/* DT_NOEND past the last valid timestamp. */
+static inline TimestampTz time_after(TimestampTz ts, int64 duration)
+{
+    return ts < END_TIMESTAMP - duration ? ts + duration : DT_NOEND;
+}
+
+/* To - from, for any two times in order, capped at MAX_DURATION. */
 static inline int64 elapsed(TimestampTz from, TimestampTz to)
 {
     return (int64)Min((uint64)to - (uint64)from, (uint64)MAX_DURATION);

@@ -26,6 +26,22 @@ static inline bool span_equal(Span a, Span b)
     return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
 }
 
+/* Without the spaces and control characters at its ends. */
+static inline Span span_trim(Span span)
+{
+    while (span.length > 0 && (uint8)span.data[span.length - 1] <= ' ')
+        span.length--;
+    while (span.length > 0 && (uint8)span.data[0] <= ' ')
+        span = (Span){span.data + 1, span.length - 1};
+    return span;
+}
+
+/* Whether it is this word, in any letter case. */
+static inline bool span_spells(Span span, const char *word)
+{
+    return (size_t)span.length == strlen(word) && pg_strncasecmp(span.data, word, span.length) == 0;
+}
+
 /* Bytewise, so that no result depends on a collation. */
 int span_compare(Span a, Span b);
 

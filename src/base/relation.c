@@ -238,6 +238,15 @@ uint64 source_scan(const Source *source, const SourceScan *scan, RowHandler hand
     return receiver.rows;
 }
 
+void report_skipped(const Source *source, int64 rows, const char *why)
+{
+    if (rows > 0)
+        ereport(NOTICE,
+                errmsg("skipped %lld %s of %s %s", (long long)rows, rows == 1 ? "row" : "rows",
+                       source->name, why),
+                errhidecontext(true));
+}
+
 bool source_reaches(const Source *source, TimestampTz time)
 {
     const Column *column = source_time(source);

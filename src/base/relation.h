@@ -5,6 +5,8 @@
 #ifndef RASFP_BASE_RELATION_H
 #define RASFP_BASE_RELATION_H
 
+#include "access/attnum.h"
+
 #include "base/arguments.h"
 
 typedef struct Column {
@@ -67,6 +69,9 @@ typedef struct SourceScan {
 
 /* Rows come in any order. Returns how many there were. */
 uint64 source_scan(const Source *source, const SourceScan *scan, RowHandler handler, void *state);
+
+/* Counts, in a notice, the rows that were left out. "why" follows "rows". */
+void report_skipped(const Source *source, int64 rows, const char *why);
 
 /* Whether any row has a finite time at or after this one. */
 bool source_reaches(const Source *source, TimestampTz time);

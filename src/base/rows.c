@@ -3,10 +3,13 @@
 #include <math.h>
 
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "base/arguments.h"
+#include "base/job.h"
 #include "base/rows.h"
 
 Rows *rows_begin(FunctionCallInfo fcinfo)
@@ -17,6 +20,7 @@ Rows *rows_begin(FunctionCallInfo fcinfo)
     rows->set = (ReturnSetInfo *)fcinfo->resultinfo;
     rows->values = palloc(rows->set->setDesc->natts * sizeof(Datum));
     rows->nulls = palloc(rows->set->setDesc->natts * sizeof(bool));
+    rows->row_context = scratch_context();
     return rows;
 }
 
@@ -27,6 +31,8 @@ void put_datum(Rows *rows, Datum value, bool is_null)
     if (++rows->filled == rows->set->setDesc->natts) {
         tuplestore_putvalues(rows->set->setResult, rows->set->setDesc, rows->values, rows->nulls);
         rows->filled = 0;
+        MemoryContextReset(rows->row_context);
+        CHECK_FOR_INTERRUPTS();
     }
 }
 
@@ -62,10 +68,26 @@ void put_double(Rows *rows, double value)
 
 void put_duration(Rows *rows, int64 value)
 {
-    put_datum(rows, value < 0 ? 0 : duration_datum(value), value < 0);
+    MemoryContext caller = MemoryContextSwitchTo(rows->row_context);
+    Datum interval = duration_datum(value);
+
+    MemoryContextSwitchTo(caller);
+    put_datum(rows, interval, value < 0);
+}
+
+void put_span(Rows *rows, Span value)
+{
+    MemoryContext caller = MemoryContextSwitchTo(rows->row_context);
+    text *copy = cstring_to_text_with_len(value.data, value.length);
+
+    MemoryContextSwitchTo(caller);
+    put_datum(rows, PointerGetDatum(copy), false);
 }
 
 void put_text(Rows *rows, const char *value)
 {
-    put_datum(rows, value == NULL ? 0 : CStringGetTextDatum(value), value == NULL);
+    if (value == NULL)
+        put_null(rows);
+    else
+        put_span(rows, span_of(value));
 }

@@ -5,11 +5,14 @@
 #include "fmgr.h"
 #include "nodes/execnodes.h"
 
+#include "base/dictionary.h"
+
 typedef struct Rows {
     ReturnSetInfo *set;
     Datum *values;
     bool *nulls;
     int filled;
+    MemoryContext row_context; /* reset after each row */
 } Rows;
 
 Rows *rows_begin(FunctionCallInfo fcinfo);
@@ -21,9 +24,10 @@ void put_null(Rows *rows);
 void put_bool(Rows *rows, bool value);
 void put_int(Rows *rows, int32 value);
 void put_bigint(Rows *rows, int64 value);
+void put_span(Rows *rows, Span value);
 void put_time(Rows *rows, TimestampTz value);
 
-/* NULL for NaN, for a negative duration and for a NULL string. The last two allocate. */
+/* NULL for NaN, for a negative duration and for a NULL string. */
 void put_double(Rows *rows, double value);
 void put_duration(Rows *rows, int64 value);
 void put_text(Rows *rows, const char *value);

@@ -113,8 +113,7 @@ static bool match_slashes(Span location, LocationPath *path)
 static bool is_unknown(Span location)
 {
     for (size_t i = 0; i < lengthof(UNKNOWN_SPELLINGS); i++)
-        if ((size_t)location.length == strlen(UNKNOWN_SPELLINGS[i]) &&
-            pg_strncasecmp(location.data, UNKNOWN_SPELLINGS[i], location.length) == 0)
+        if (span_spells(location, UNKNOWN_SPELLINGS[i]))
             return true;
     return false;
 }

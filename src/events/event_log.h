@@ -1,0 +1,63 @@
+/* An events relation, read once into compact rows in time order. */
+#ifndef RASFP_EVENTS_EVENT_LOG_H
+#define RASFP_EVENTS_EVENT_LOG_H
+
+#include "base/arguments.h"
+#include "events/event_store.h"
+#include "events/location.h"
+#include "events/maintenance.h"
+#include "events/severity.h"
+
+/* The optional columns of an events relation. These numbers are stored, as bits. */
+typedef enum EventColumn {
+    EVENT_LOCATION,
+    EVENT_SEVERITY,
+    EVENT_COMPONENT,
+    EVENT_CATEGORY,
+    EVENT_MESSAGE,
+    EVENT_COUNT,
+    EVENT_FAILURE,
+    EVENT_COLUMNS,
+} EventColumn;
+
+typedef struct EventSource {
+    Oid events;
+    Oid failures;             /* if valid, failures come from this relation alone */
+    Oid maintenance;          /* if valid, rows inside its periods are left out */
+    const char *failure_kind; /* if not NULL, a regular expression that a failure's kind matches */
+    Level per;
+    Period period;
+    bool failures_only;   /* read no other rows */
+    bool failures_unused; /* accept a relation that can't tell which rows are failures */
+    int required_columns; /* bits of EventColumn */
+    int ignored_columns;
+} EventSource;
+
+typedef struct Kind {
+    Span name; /* severity|component|category|template */
+    Span component;
+    Span category;
+    Severity severity;
+    bool is_failure;
+} Kind;
+
+typedef struct EventLog {
+    const char *name;
+    int columns; /* bits of EventColumn */
+    EventStore *store;
+    int64 rows;
+    Period span; /* from the first row to just after the last; empty without rows */
+
+    Kind *kinds;
+    int kind_count;
+    Dictionary *locations;
+    Place *places;      /* by location */
+    int *scope_of;      /* by location */
+    Dictionary *scopes; /* numbered in bytewise order */
+    Maintenance *maintenance;
+} EventLog;
+
+EventLog *event_log_read(const EventSource *source);
+void event_log_close(EventLog *log);
+
+#endif

@@ -1,0 +1,19 @@
+/* Maintenance periods, each for the whole machine or for a location and all below it. */
+#ifndef RASFP_EVENTS_MAINTENANCE_H
+#define RASFP_EVENTS_MAINTENANCE_H
+
+#include "base/arguments.h"
+#include "base/dictionary.h"
+
+typedef struct Maintenance Maintenance;
+
+/* InvalidOid gives NULL, which the calls below take as no maintenance. */
+Maintenance *maintenance_read(Oid relation);
+
+/* The empty location is the machine. */
+bool under_maintenance(const Maintenance *maintenance, Span location, TimestampTz ts);
+
+/* How much of a finite period the whole machine spent under maintenance. */
+double machine_maintenance_time(const Maintenance *maintenance, Period period);
+
+#endif

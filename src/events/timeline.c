@@ -1,0 +1,185 @@
+#include "postgres.h"
+
+#include "lib/pairingheap.h"
+#include "miscadmin.h"
+
+#include "base/memory.h"
+#include "events/timeline.h"
+
+#define UNIX_EPOCH ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
+
+/* A time that is not set is DT_NOEND if it lies ahead, and DT_NOBEGIN if it lies behind. */
+typedef struct ScopeState {
+    pairingheap_node node;
+    TimestampTz due; /* in the heap unless DT_NOEND */
+    TimestampTz tick;
+    TimestampTz after_row;
+    TimestampTz storm_end;
+    TimestampTz last_row;
+    TimestampTz last_failure;
+    TimestampTz last_moment;
+    WindowQueue queue;
+} ScopeState;
+
+struct Timeline {
+    const EventLog *log;
+    Schedule schedule;
+    Period period;
+    EventCursor cursor;
+    ScopeState *scopes;
+    pairingheap *heap;
+    ScopeState *judged; /* to be rescheduled, once the caller is done with its window */
+};
+
+/* pairingheap puts the greatest first. Scopes lie in the order of their names. */
+static int compare_due(const pairingheap_node *left, const pairingheap_node *right, void *unused)
+{
+    const ScopeState *a = (const ScopeState *)left;
+    const ScopeState *b = (const ScopeState *)right;
+
+    return a->due != b->due ? (a->due < b->due ? 1 : -1) : (a < b ? 1 : -1);
+}
+
+/* The first multiple of "step" at or after a time. */
+static TimestampTz align_up(TimestampTz ts, int64 step)
+{
+    int64 past = (ts % step - UNIX_EPOCH % step) % step;
+
+    return time_after(ts, past > 0 ? step - past : -past);
+}
+
+static TimestampTz tick_after(const Schedule *schedule, const ScopeState *scope, TimestampTz ts)
+{
+    int64 step = schedule->clock;
+    uint64 silence = (uint64)ts - (uint64)scope->last_row;
+
+    while (silence / step >= (uint64)schedule->patience)
+        step *= 2;
+    return align_up(ts + 1, step);
+}
+
+static void reschedule(Timeline *timeline, ScopeState *scope)
+{
+    TimestampTz due = Min(scope->tick, Min(scope->after_row, scope->storm_end));
+
+    if (timeline->schedule.windows != NULL)
+        due = Min(due, window_closes_at(timeline->schedule.windows, &scope->queue));
+    if (due == scope->due)
+        return;
+    if (scope->due != DT_NOEND)
+        pairingheap_remove(timeline->heap, &scope->node);
+    scope->due = due;
+    if (due != DT_NOEND)
+        pairingheap_add(timeline->heap, &scope->node);
+}
+
+static void take_row(Timeline *timeline, const Event *event)
+{
+    const Schedule *schedule = &timeline->schedule;
+    ScopeState *scope = &timeline->scopes[timeline->log->scope_of[event->location]];
+    bool is_failure = timeline->log->kinds[event->kind].is_failure;
+
+    if (schedule->clock > 0 && scope->tick > time_after(event->ts, schedule->clock - 1))
+        scope->tick = align_up(event->ts, schedule->clock);
+    if (schedule->pace > 0) {
+        if (scope->after_row == DT_NOEND)
+            scope->after_row = elapsed(scope->last_row, event->ts) >= schedule->pace
+                                   ? event->ts
+                                   : align_up(event->ts, schedule->pace);
+        if (is_failure)
+            scope->storm_end = time_after(event->ts, schedule->gap);
+    }
+    if (is_failure)
+        scope->last_failure = event->ts;
+    else if (schedule->windows != NULL)
+        window_push(schedule->windows, &scope->queue, event);
+    scope->last_row = event->ts;
+    reschedule(timeline, scope);
+}
+
+/* Clears what made the scope due. False if that was a tick with nothing to close. */
+static bool judge(Timeline *timeline, ScopeState *scope, Moment *moment)
+{
+    const Schedule *schedule = &timeline->schedule;
+    TimestampTz ts = scope->due;
+    TimestampTz closes_at =
+        schedule->windows != NULL ? window_closes_at(schedule->windows, &scope->queue) : DT_NOEND;
+
+    *moment =
+        (Moment){.ts = ts,
+                 .scope = (int)(scope - timeline->scopes),
+                 .on_clock = scope->after_row != ts && scope->storm_end != ts && closes_at != ts,
+                 .in_storm = elapsed(scope->last_failure, ts) < schedule->gap,
+                 .last_failure = scope->last_failure,
+                 .previous = scope->last_moment,
+                 .window = scope->queue.rows + scope->queue.start,
+                 .window_rows = (int)(scope->queue.end - scope->queue.start)};
+    if (scope->tick == ts)
+        scope->tick = tick_after(schedule, scope, ts);
+    if (scope->after_row == ts)
+        scope->after_row = DT_NOEND;
+    if (scope->storm_end == ts)
+        scope->storm_end = DT_NOEND;
+
+    if (schedule->windows != NULL && moment->on_clock &&
+        (closes_at != DT_NOEND || elapsed(scope->last_moment, ts) < schedule->clock))
+        return false;
+    scope->last_moment = ts;
+    return true;
+}
+
+Timeline *timeline_open(const EventLog *log, const Schedule *schedule, Period period)
+{
+    Timeline *timeline = palloc(sizeof(Timeline));
+
+    *timeline = (Timeline){.log = log,
+                           .schedule = *schedule,
+                           .period = period,
+                           .cursor = event_cursor(log->store, DT_NOBEGIN),
+                           .scopes = budget_array(ScopeState, log->scopes->count, "scopes"),
+                           .heap = pairingheap_allocate(compare_due, NULL)};
+    for (int i = 0; i < log->scopes->count; i++) {
+        ScopeState *scope = &timeline->scopes[i];
+        scope->due = scope->tick = scope->after_row = scope->storm_end = DT_NOEND;
+        scope->last_row = scope->last_failure = scope->last_moment = DT_NOBEGIN;
+    }
+    return timeline;
+}
+
+static TimestampTz next_due(const Timeline *timeline)
+{
+    return pairingheap_is_empty(timeline->heap)
+               ? DT_NOEND
+               : ((ScopeState *)pairingheap_first(timeline->heap))->due;
+}
+
+bool timeline_next(Timeline *timeline, Moment *moment)
+{
+    const EventLog *log = timeline->log;
+
+    for (;;) {
+        const Event *event;
+
+        CHECK_FOR_INTERRUPTS();
+        if (timeline->judged != NULL) {
+            if (timeline->schedule.windows != NULL)
+                window_advance(timeline->schedule.windows, &timeline->judged->queue);
+            reschedule(timeline, timeline->judged);
+            timeline->judged = NULL;
+        }
+        while ((event = event_take(&timeline->cursor, next_due(timeline))) != NULL)
+            take_row(timeline, event);
+        if (next_due(timeline) >= timeline->period.until)
+            return false;
+
+        ScopeState *scope = (ScopeState *)pairingheap_first(timeline->heap);
+        if (!judge(timeline, scope, moment)) {
+            reschedule(timeline, scope);
+            continue;
+        }
+        timeline->judged = scope;
+        if (moment->ts >= timeline->period.since &&
+            !under_maintenance(log->maintenance, log->scopes->words[moment->scope], moment->ts))
+            return true;
+    }
+}
