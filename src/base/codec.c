@@ -18,6 +18,8 @@
 static const char *const kind_names[] = {
     [STORED_PREDICTOR] = "predictor",
     [STORED_CNN] = "cnn",
+    [STORED_FILTER] = "filter",
+    [STORED_RANKING] = "ranking",
 };
 
 static const char *kind_name(int kind)

@@ -14,6 +14,8 @@
 typedef enum StoredKind {
     STORED_PREDICTOR = 1,
     STORED_CNN = 2,
+    STORED_FILTER = 5,
+    STORED_RANKING = 6,
 } StoredKind;
 
 typedef struct Codec {

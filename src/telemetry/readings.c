@@ -108,12 +108,10 @@ static void send_parcel(Loader *loader)
     loader->parcel.len = VARHDRSZ;
 }
 
-static bool is_reading(const Loader *loader, double value)
+bool is_reading(const SnapshotSettings *settings, double value)
 {
-    if (fabs(value) < loader->plain_below)
-        return true;
-    for (int i = 0; i < loader->settings->sentinel_count; i++)
-        if (value == loader->settings->sentinels[i])
+    for (int i = 0; i < settings->sentinel_count; i++)
+        if (value == settings->sentinels[i])
             return false;
     return isfinite(value);
 }
@@ -148,7 +146,7 @@ static void load_wide_row(const Datum *values, const bool *nulls, void *state)
         double value = nulls[AT_VALUES + i]  ? NAN
                        : loader->is_float[i] ? DatumGetFloat4(values[AT_VALUES + i])
                                              : DatumGetFloat8(values[AT_VALUES + i]);
-        if (is_reading(loader, value))
+        if (fabs(value) < loader->plain_below || is_reading(loader->settings, value))
             readings->has_reading[header.first_sensor + i] = true;
         else
             value = NAN;
@@ -253,8 +251,10 @@ Readings *readings_load(const Oid *relations, int relation_count, Period period,
                       PARCEL_BYTES + sizeof(RowHeader) + sizeof(readings->sorted->values));
     loader.parcel.len = VARHDRSZ;
 
+    readings->relations = (Names){relation_count, palloc(relation_count * sizeof(char *))};
     for (int i = 0; i < relation_count; i++) {
-        loader.prefix = relation_count > 1 ? get_rel_name(relations[i]) : NULL;
+        readings->relations.items[i] = get_rel_name(relations[i]);
+        loader.prefix = relation_count > 1 ? readings->relations.items[i] : NULL;
         load_relation(&loader, relations[i], period);
     }
     send_parcel(&loader);

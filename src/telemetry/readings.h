@@ -22,6 +22,7 @@ typedef struct ReadingRow {
 } ReadingRow;
 
 typedef struct Readings {
+    Names relations;
     Dictionary *places;
     Dictionary *sensors;
     bool *has_reading; /* by sensor */
@@ -39,6 +40,7 @@ const ReadingRow *readings_next(Readings *readings);
 void readings_rewind(Readings *readings);
 void readings_close(Readings *readings);
 
-Dictionary *dictionary_of(Names names, const char *what);
+/* Whether a value is finite and no sentinel. */
+bool is_reading(const SnapshotSettings *settings, double value);
 
 #endif

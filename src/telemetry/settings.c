@@ -2,6 +2,7 @@
 
 #include <float.h>
 
+#include "base/json.h"
 #include "telemetry/snapshots.h"
 
 #define MAX_SENTINELS 32
@@ -72,4 +73,25 @@ void snapshot_settings_transfer(Codec *codec, SnapshotSettings *settings)
     settings->find_counters = false;
     names_transfer(codec, &settings->counters);
     names_transfer(codec, &settings->sensors);
+}
+
+void names_describe(StringInfo json, const char *key, Names names)
+{
+    json_open(json, key, '[');
+    for (int i = 0; i < names.count; i++)
+        json_put_text(json, NULL, names.items[i]);
+    json_close(json, ']');
+}
+
+void snapshot_settings_describe(StringInfo json, const SnapshotSettings *settings)
+{
+    json_put_duration(json, "step", settings->step);
+    json_put_duration(json, "hold", settings->hold);
+    json_put_text(json, "per", settings->whole_machine ? "machine" : "location");
+    json_put_bool(json, "complete_only", settings->complete_only);
+    names_describe(json, "counters", settings->counters);
+    json_open(json, "sentinels", '[');
+    for (int i = 0; i < settings->sentinel_count; i++)
+        json_put_real(json, NULL, settings->sentinels[i]);
+    json_close(json, ']');
 }

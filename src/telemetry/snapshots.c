@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "base/job.h"
 #include "base/memory.h"
+#include "telemetry/faults.h"
 #include "telemetry/survey.h"
 
 #define UNIX_EPOCH ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
@@ -30,8 +31,9 @@ typedef struct Pending {
 
 typedef struct Aligner {
     Readings *readings;
-    int *place_of; /* a row's place, to the snapshot's */
-    int *slot_of;  /* a row's sensor, to its position or -1; for the whole machine, by place too */
+    Faults *faults; /* or NULL */
+    int *place_of;  /* a row's place, to the snapshot's */
+    int *slot_of;   /* a row's sensor, to its position or -1; for the whole machine, by place too */
 
     Reading *latest; /* places x sensors */
     int *counter_slots;
@@ -128,11 +130,18 @@ static void arrange_sensors(Snapshots *snapshots, const bool *reports)
     Dictionary *slots = dictionary_of(settings->sensors, "sensors");
     Dictionary *counters = dictionary_of(settings->counters, "counters");
     bool *is_counter = budget_array(bool, slots->count, "sensors");
+    snapshots->sensor_places = budget_array(const char *, slots->count, "sensors");
+    snapshots->is_read = budget_array(bool, slots->count, "sensors");
     aligner->slot_of = budget_array(int, series, "each place's sensors");
     for (Size i = 0; i < series; i++) {
         int slot = aligner->slot_of[i] = dictionary_find(slots, series_name(snapshots, i, &buffer));
         if (slot >= 0 && dictionary_find(counters, sensors->words[i % sensors->count]) >= 0)
             is_counter[slot] = true;
+        if (slot >= 0 && aligner->readings->has_reading[i % sensors->count])
+ snapshots->is_read[slot] = true;
+        if (slot >= 0 && settings->whole_machine)
+            snapshots->sensor_places[slot] =
+                aligner->readings->places->words[i / sensors->count].data;
         CHECK_FOR_INTERRUPTS();
     }
     aligner->counter_slots = budget_array(int, slots->count, "sensors");
@@ -174,6 +183,7 @@ Snapshots *snapshots_open(const Oid *relations, int relation_count, Period perio
     snapshots->has_place = readings->has_place && !settings->whole_machine;
     snapshots->has_labels = readings->has_labels;
     snapshots->span = readings->span;
+    snapshots->relations = readings->relations;
     arrange_places(snapshots);
     arrange_sensors(snapshots, infer_settings(&snapshots->settings, readings));
 
@@ -189,6 +199,26 @@ Snapshots *snapshots_open(const Oid *relations, int relation_count, Period perio
     return snapshots;
 }
 
+const char *placeless_name(const Snapshots *snapshots, int sensor)
+{
+    const char *place = snapshots->sensor_places[sensor];
+
+    return snapshots->sensors.items[sensor] +
+           (place != NULL && *place != '\0' ? strlen(place) + 1 : 0);
+}
+
+void snapshots_label(Snapshots *snapshots, Oid events)
+{
+    int64 step = snapshots->settings.step;
+    Period period = snapshots->span;
+
+    if (period.since < period.until) {
+        period = (Period){bucket_start(period.since, step), period.until + step};
+        snapshots->aligner->faults = faults_read(events, period, snapshots->places);
+    }
+    snapshots->has_labels = true;
+}
+
 void snapshots_rewind(Snapshots *snapshots)
 {
     Aligner *aligner = snapshots->aligner;
@@ -201,6 +231,8 @@ void snapshots_rewind(Snapshots *snapshots)
     for (Size i = 0; i < places; i++)
         aligner->pending[i] = (Pending){DT_NOBEGIN, LABEL_UNKNOWN};
     aligner->due_count = aligner->due_sent = 0;
+    if (aligner->faults != NULL)
+        faults_rewind(aligner->faults);
     readings_rewind(aligner->readings);
     aligner->ahead = readings_next(aligner->readings);
 }
@@ -240,6 +272,8 @@ static bool take_bucket(Snapshots *snapshots)
     while ((aligner->ahead = readings_next(aligner->readings)) != NULL &&
            aligner->ahead->time < aligner->snapshot.bucket + Max(step, 1));
     sort_places(aligner->due, aligner->due_count);
+    if (aligner->faults != NULL)
+        faults_advance(aligner->faults, aligner->snapshot.bucket + Max(step, 1));
     return true;
 }
 
@@ -254,6 +288,26 @@ static double counter_rate(Counter *counter, Reading now)
         *counter = (Counter){now, previous.time != DT_NOBEGIN && isfinite(rate) ? rate : NAN};
     }
     return counter->rate;
+}
+
+void clean_readings(const SnapshotSettings *settings, Names sensors, const TimestampTz *times,
+                    double *readings, int64 count)
+{
+    Dictionary *counters = dictionary_of(settings->counters, "counters");
+
+    for (int64 i = 0; i < count * sensors.count; i++)
+        if (!is_reading(settings, readings[i]))
+            readings[i] = NAN;
+    for (int sensor = 0; sensor < sensors.count; sensor++) {
+        Counter counter = {{DT_NOBEGIN, NAN}, NAN};
+        if (dictionary_find(counters, span_of(sensors.items[sensor])) < 0)
+            continue;
+        for (int64 row = 0; row < count; row++) {
+            double *value = &readings[row * sensors.count + sensor];
+            if (!isnan(*value))
+                *value = counter_rate(&counter, (Reading){times[row], *value});
+        }
+    }
 }
 
 /* Returns whether the snapshot is to be sent. */
@@ -271,6 +325,11 @@ static bool form_snapshot(Snapshots *snapshots, int place)
     snapshot->labelled = aligner->pending[place].label != LABEL_UNKNOWN;
     snapshot->abnormal = aligner->pending[place].label == LABEL_ABNORMAL;
     aligner->pending[place] = (Pending){DT_NOBEGIN, LABEL_UNKNOWN};
+    if (aligner->faults != NULL) {
+        int where = snapshots->has_place ? place : ANY_PLACE;
+        snapshot->labelled = true;
+        snapshot->abnormal |= latest_fault(aligner->faults, where) >= snapshot->bucket;
+    }
 
     TimestampTz oldest = Min(snapshot->bucket, snapshot->time - snapshots->settings.hold);
     for (int i = 0; i < width; i++)
@@ -305,5 +364,7 @@ const TelemetrySnapshot *snapshots_next(Snapshots *snapshots)
 void snapshots_close(Snapshots *snapshots)
 {
     readings_close(snapshots->aligner->readings);
+    if (snapshots->aligner->faults != NULL)
+        faults_close(snapshots->aligner->faults);
     pfree(snapshots->aligner->latest);
 }

@@ -16,6 +16,7 @@
 
 #include "base/arguments.h"
 #include "base/codec.h"
+#include "base/dictionary.h"
 #include "base/options.h"
 
 #define MAX_SENSORS 1000000
@@ -29,6 +30,10 @@ typedef struct Names {
     int count;
     const char **items;
 } Names;
+
+/* Numbers the names in their order. Refuses one that is listed twice. */
+Dictionary *dictionary_of(Names names, const char *what);
+void names_describe(StringInfo json, const char *key, Names names);
 
 typedef struct SnapshotSettings {
     int64 step;         /* the length of a bucket */
@@ -65,10 +70,15 @@ typedef struct Snapshots {
      * several relations a name is relation.sensor.
      */
     Names sensors;
+    bool *is_read;   /* by sensor: whether it has any reading, as one that is listed may not */
     Names places;    /* in bytewise order; "" for NULL, for no column, and for the whole machine */
     bool has_place;  /* some relation has a place column, and snapshots are by place */
     bool has_labels; /* some relation has the column "abnormal" */
+    Names relations; /* their bare names */
     Period span;     /* from the first row's time to just after the last; empty with no row */
+
+    /* For the whole machine, the place in each sensor's name, or NULL if it has no row. */
+    const char **sensor_places;
 
     struct Aligner *aligner;
 } Snapshots;
@@ -79,19 +89,36 @@ typedef struct Snapshots {
  */
 SnapshotSettings snapshot_settings(Options *options);
 void snapshot_settings_transfer(Codec *codec, SnapshotSettings *settings);
+void snapshot_settings_describe(StringInfo json, const SnapshotSettings *settings);
 
 /* Rows with no finite time are left out. Everything lives in the current context. */
 Snapshots *snapshots_open(const Oid *relations, int relation_count, Period period,
                           const SnapshotSettings *settings);
 
+/*
+ * Also calls a snapshot abnormal when an ERROR, FATAL or failure event lies in its bucket, at its
+ * place, in a part of it, or in something that it is part of. Call this before the first snapshot.
+ */
+void snapshots_label(Snapshots *snapshots, Oid events);
+
 /* By bucket, then place; NULL at the end. The result lasts until the next call. */
 const TelemetrySnapshot *snapshots_next(Snapshots *snapshots);
+
+/* A sensor's name without the place that the whole machine's snapshots put before it. */
+const char *placeless_name(const Snapshots *snapshots, int sensor);
 
 /* Starts again, without reading the relations again. */
 void snapshots_rewind(Snapshots *snapshots);
 
 /* Releases temporary files and the sorted rows. Names and settings stay. */
 void snapshots_close(Snapshots *snapshots);
+
+/*
+ * Gives one place's raw rows (count x sensors, in time order) the values that snapshots would
+ * have: sentinels and infinities become NaN, and counters become rates.
+ */
+void clean_readings(const SnapshotSettings *settings, Names sensors, const TimestampTz *times,
+                    double *readings, int64 count);
 
 /* The start of the bucket that holds a finite time. */
 TimestampTz bucket_start(TimestampTz time, int64 step);

@@ -9,10 +9,15 @@
 
 #include "base/errors.h"
 #include "base/job.h"
-#include "base/rows.h"
+#include "base/memory.h"
 #include "telemetry/snapshots_sql.h"
 
-Relations relations_argument(FunctionCallInfo fcinfo, int argument, int others_argument)
+typedef struct Relations {
+    int count;
+    Oid ids[MAX_RELATIONS];
+} Relations;
+
+static Relations relations_argument(FunctionCallInfo fcinfo, int argument, int others_argument)
 {
     Relations relations = {1, {DatumGetObjectId(required_argument(fcinfo, argument, "telemetry"))}};
     Datum *items;
@@ -33,16 +38,19 @@ Relations relations_argument(FunctionCallInfo fcinfo, int argument, int others_a
     return relations;
 }
 
-Datum names_array(Names names)
+Snapshots *snapshots_arguments(FunctionCallInfo fcinfo, int argument, int first_common,
+                               const SnapshotSettings *settings)
 {
-    Datum *items = palloc(names.count * sizeof(Datum));
+    Relations relations = relations_argument(fcinfo, argument, first_common + COMMON_OTHERS);
+    Period period = period_arguments(fcinfo, first_common + COMMON_SINCE);
+    Snapshots *snapshots = snapshots_open(relations.ids, relations.count, period, settings);
 
-    for (int i = 0; i < names.count; i++)
-        items[i] = CStringGetTextDatum(names.items[i]);
-    return PointerGetDatum(construct_array(items, names.count, TEXTOID, -1, false, TYPALIGN_INT));
+    if (!PG_ARGISNULL(first_common + COMMON_EVENTS))
+        snapshots_label(snapshots, PG_GETARG_OID(first_common + COMMON_EVENTS));
+    return snapshots;
 }
 
-Datum readings_array(const double *readings, int count)
+static Datum readings_array(const double *readings, int count)
 {
     Datum *items = palloc(count * sizeof(Datum));
     bool *nulls = palloc(count * sizeof(bool));
@@ -55,28 +63,86 @@ Datum readings_array(const double *readings, int count)
                                               sizeof(double), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
 }
 
+void put_snapshots(Rows *rows, Snapshots *snapshots, const bool *keep, const int *slots, int width)
+{
+    double *readings = budget_array(double, width, "sensors");
+    MemoryContext scratch = scratch_context();
+    MemoryContext caller = MemoryContextSwitchTo(scratch);
+    const TelemetrySnapshot *snapshot;
+
+    snapshots_rewind(snapshots);
+    for (int64 i = 0; (snapshot = snapshots_next(snapshots)) != NULL; i++) {
+        if (keep != NULL && !keep[i])
+            continue;
+        for (int j = 0; j < width; j++)
+            readings[j] = snapshot->readings[slots != NULL ? slots[j] : j];
+        put_time(rows, snapshot->bucket);
+        put_text(rows, snapshots->places.items[snapshot->place]);
+        put_datum(rows, readings_array(readings, width), false);
+        put_datum(rows, BoolGetDatum(snapshot->abnormal), !snapshot->labelled);
+        put_time(rows, snapshot->time);
+        MemoryContextReset(scratch);
+    }
+    MemoryContextSwitchTo(caller);
+}
+
+/* For the calls that take telemetry, the common arguments and options. */
+static Snapshots *plain_arguments(FunctionCallInfo fcinfo)
+{
+    Options *options = options_argument(fcinfo, 1 + COMMON_ARGUMENTS);
+    SnapshotSettings settings = snapshot_settings(options);
+
+    options_finish(options);
+    return snapshots_arguments(fcinfo, 0, 1, &settings);
+}
+
 PG_FUNCTION_INFO_V1(rasfp_snapshots);
 Datum rasfp_snapshots(PG_FUNCTION_ARGS)
 {
     Rows *rows = rows_begin(fcinfo);
     MemoryContext job = job_begin();
-    Relations relations = relations_argument(fcinfo, 0, 4);
-    Options *options = options_argument(fcinfo, 5);
-    SnapshotSettings settings = snapshot_settings(options);
+    Snapshots *snapshots = plain_arguments(fcinfo);
 
-    options_finish(options);
-    Snapshots *snapshots =
-        snapshots_open(relations.ids, relations.count, period_arguments(fcinfo, 2), &settings);
+    put_snapshots(rows, snapshots, NULL, NULL, snapshots->sensors.count);
+    snapshots_close(snapshots);
+    job_end(job);
+    return (Datum)0;
+}
+
+typedef struct Extent {
+    int64 readings;
+    double min, max;
+} Extent;
+
+PG_FUNCTION_INFO_V1(rasfp_sensors);
+Datum rasfp_sensors(PG_FUNCTION_ARGS)
+{
+    Rows *rows = rows_begin(fcinfo);
+    MemoryContext job = job_begin();
+    Snapshots *snapshots = plain_arguments(fcinfo);
+    Dictionary *counters = dictionary_of(snapshots->settings.counters, "counters");
+    int width = snapshots->sensors.count;
+    Extent *extents = budget_array(Extent, width, "sensors");
     const TelemetrySnapshot *snapshot;
+    int64 count = 0;
 
-    MemoryContext scratch = scratch_context();
-    MemoryContextSwitchTo(scratch);
-    while ((snapshot = snapshots_next(snapshots)) != NULL) {
-        put_time(rows, snapshot->bucket);
-        put_text(rows, snapshots->places.items[snapshot->place]);
-        put_datum(rows, readings_array(snapshot->readings, snapshots->sensors.count), false);
-        put_datum(rows, BoolGetDatum(snapshot->abnormal), !snapshot->labelled);
-        MemoryContextReset(scratch);
+    for (int i = 0; i < width; i++)
+        extents[i] = (Extent){0, NAN, NAN};
+    for (; (snapshot = snapshots_next(snapshots)) != NULL; count++)
+        for (int i = 0; i < width; i++) {
+            double value = snapshot->readings[i];
+            extents[i] = (Extent){extents[i].readings + !isnan(value), fmin(extents[i].min, value),
+                                  fmax(extents[i].max, value)};
+        }
+    for (int i = 0; i < width; i++) {
+        put_int(rows, i + 1);
+        put_text(rows, snapshots->sensors.items[i]);
+        put_bool(rows, dictionary_find(counters, span_of(placeless_name(snapshots, i))) >= 0);
+        put_bigint(rows, extents[i].readings);
+        put_bigint(rows, count - extents[i].readings);
+        put_double(rows, extents[i].min);
+        put_double(rows, extents[i].max);
+        put_duration(rows, snapshots->settings.step);
     }
     snapshots_close(snapshots);
     job_end(job);

@@ -1,0 +1,222 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/pg_prng.h"
+#include "miscadmin.h"
+
+#include "base/memory.h"
+#include "filter/kd_tree.h"
+#include "filter/ranking.h"
+#include "learn/layers.h"
+#include "learn/select.h"
+
+#define SPREAD_SAMPLE 1024
+#define FARTHEST 1e30
+
+/* Points are padded to a whole number of these. */
+#define LANES 4
+typedef float Lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(sizeof(float))));
+
+/* Each level of the tree moves its points from one side to the other, keeping their order. */
+typedef struct Builder {
+    float *points[2];
+    int *rows[2];
+    float *keys[3];
+    int stride;
+    int leaf_size;
+    KdLeaves leaves;
+} Builder;
+
+static double percentile(const double *sample, int count, int percent)
+{
+    double values[SPREAD_SAMPLE], spare[SPREAD_SAMPLE];
+
+    memcpy(values, sample, count * sizeof(double));
+    return select_double(values, spare, count, ((count - 1) * percent + 50) / 100);
+}
+
+/* From evenly spaced rows. A feature that seldom moves is measured in its whole range. */
+static void measure(const double *readings, const int *rows, int count, int width, double *centre,
+                    double *scale)
+{
+    int taken = Min(count, SPREAD_SAMPLE);
+
+    for (int feature = 0; feature < width; feature++) {
+        double sample[SPREAD_SAMPLE];
+        int found = 0;
+
+        CHECK_FOR_INTERRUPTS();
+        for (int64 i = 0; i < taken; i++) {
+            double value = readings[(Size)rows[i * count / taken] * width + feature];
+            if (isfinite(value))
+                sample[found++] = Max(Min(value, LARGEST_READING), -LARGEST_READING);
+        }
+        if (found == 0)
+            sample[found++] = 0;
+        centre[feature] = percentile(sample, found, 50);
+
+        double spread = percentile(sample, found, 99) - percentile(sample, found, 1);
+        for (Size i = feature; spread == 0 && i < (Size)count * width; i += width)
+            if (isfinite(readings[i]))
+                scale[feature] = Max(scale[feature], fabs(readings[i] - centre[feature]));
+        spread = Max(spread, scale[feature]);
+        scale[feature] = spread > 1 / LARGEST_READING ? 1 / spread : 0;
+    }
+}
+
+static void normalise(Builder *builder, const double *readings, const int *rows, int count,
+                      int width)
+{
+    double *centre = budget_array(double, 2 * (Size)width, "a KD-tree");
+    double *scale = centre + width;
+
+    measure(readings, rows, count, width, centre, scale);
+    for (Size row = 0; row < (Size)count; row++) {
+        const double *from = readings + (Size)rows[row] * width;
+        float *to = builder->points[0] + row * builder->stride;
+
+        for (int i = 0; i < width; i++) {
+            double value = from[i] - from[i] == 0 ? (from[i] - centre[i]) * scale[i] : 0;
+            value = value < FARTHEST ? value : FARTHEST;
+            to[i] = (float)(value > -FARTHEST ? value : -FARTHEST);
+        }
+        memset(to + width, 0, (builder->stride - width) * sizeof(float));
+        builder->rows[0][row] = (int)row;
+        CHECK_FOR_INTERRUPTS();
+    }
+    pfree(centre);
+}
+
+/* Inlined with a constant span, so that the bounds stay in registers. */
+static pg_attribute_always_inline void extend(const float *restrict points, int count, Size stride,
+                                              int span, float *restrict low, float *restrict high)
+{
+    for (int row = 1; row < count; row++) {
+#pragma GCC unroll 1
+        for (int i = 0; i < span; i++) {
+            float value = points[row * stride + i];
+            low[i] = low[i] < value ? low[i] : value;
+            high[i] = high[i] > value ? high[i] : value;
+        }
+    }
+}
+
+VECTOR_KERNEL
+static int widest_feature(const float *points, int count, int stride)
+{
+    float widest = -1;
+    int feature = 0;
+
+    /* A cache line of each point at a time. */
+    for (int first = 0; first < stride; first += 4 * LANES) {
+        int span = Min(4 * LANES, stride - first);
+        float low[4 * LANES], high[4 * LANES];
+
+        for (int i = 0; i < span; i++)
+            low[i] = high[i] = points[first + i];
+        if (span == 4 * LANES)
+            extend(points + first, count, stride, 4 * LANES, low, high);
+        else
+            for (int i = 0; i < span; i += LANES)
+                extend(points + first + i, count, stride, LANES, low + i, high + i);
+        for (int i = 0; i < span; i++)
+            if (high[i] - low[i] > widest) {
+                widest = high[i] - low[i];
+                feature = first + i;
+            }
+    }
+    return feature;
+}
+
+/* Moves the lower half of the points to the front of the other side. Ties go there in order. */
+static void split(Builder *builder, int side, int first, int count)
+{
+    Size stride = builder->stride;
+    const float *points = builder->points[side] + first * stride;
+    int feature = widest_feature(points, count, builder->stride);
+    float *keys = builder->keys[0];
+
+    for (int i = 0; i < count; i++)
+        keys[i] = builder->keys[1][i] = points[i * stride + feature];
+
+    float median = select_float(builder->keys[1], builder->keys[2], count, count / 2);
+    int ties = count / 2;
+    for (int i = 0; i < count; i++)
+        ties -= keys[i] < median;
+
+    const int *rows = builder->rows[side] + first;
+    float *moved_points = builder->points[!side];
+    int *moved_rows = builder->rows[!side];
+    int left = first, right = first + count / 2;
+    for (int i = 0; i < count; i++) {
+        int tied = (keys[i] == median) & (ties > 0);
+        int lower = (keys[i] < median) | tied;
+        Size to = right + ((left - right) & -lower);
+
+        for (Size j = 0; j < stride; j += LANES)
+            *(Lanes *)(moved_points + to * stride + j) = *(const Lanes *)(points + i * stride + j);
+        moved_rows[to] = rows[i];
+        ties -= tied;
+        left += lower;
+        right += !lower;
+    }
+}
+
+static void build(Builder *builder, int side, int first, int count)
+{
+    CHECK_FOR_INTERRUPTS();
+    if (count <= builder->leaf_size) {
+        memmove(builder->leaves.rows + first, builder->rows[side] + first, count * sizeof(int));
+        builder->leaves.ends[builder->leaves.count++] = first + count;
+        return;
+    }
+    split(builder, side, first, count);
+    build(builder, !side, first, count / 2);
+    build(builder, !side, first + count / 2, count - count / 2);
+}
+
+static void *unzeroed(Size count, Size size)
+{
+    return budget_grow(NULL, &(int64){0}, (int64)count, size, "a KD-tree");
+}
+
+KdLeaves kd_leaves(const double *readings, const int *order, int count, int width, int leaf_size)
+{
+    Builder builder = {.stride = (int)TYPEALIGN(LANES, Max(width, 1)), .leaf_size = leaf_size};
+
+    for (int side = 0; side < 2; side++) {
+        builder.points[side] = unzeroed(count, builder.stride * sizeof(float));
+        builder.rows[side] = unzeroed(count, sizeof(int));
+    }
+    for (int i = 0; i < 3; i++)
+        builder.keys[i] = unzeroed(count, sizeof(float));
+    builder.leaves =
+        (KdLeaves){builder.rows[0], unzeroed(count / (leaf_size - leaf_size / 2) + 1, sizeof(int))};
+    for (int i = 0; order == NULL && i < count; i++)
+        builder.rows[1][i] = i;
+
+    normalise(&builder, readings, order != NULL ? order : builder.rows[1], count, width);
+    build(&builder, 0, 0, count);
+    pfree(builder.points[0]);
+    pfree(builder.points[1]);
+    return builder.leaves;
+}
+
+int kd_sample(KdLeaves leaves, double rate, uint64 seed, bool *keep)
+{
+    pg_prng_state random;
+    int total = 0;
+
+    pg_prng_seed(&random, seed);
+    for (int leaf = 0, at = 0; leaf < leaves.count; leaf++) {
+        int left = leaves.ends[leaf] - at;
+        /* 0.07 x 100 is a little over 7 in binary. */
+        int wanted = (int)ceil(rate * left * (1 - 1e-12));
+
+        total += wanted;
+        for (; left > 0; left--, at++)
+            wanted -= keep[leaves.rows[at]] = pg_prng_double(&random) * left < wanted;
+    }
+    return total;
+}

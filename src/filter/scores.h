@@ -1,0 +1,23 @@
+/* The state behind each kind of Ranking. */
+#ifndef RASFP_FILTER_SCORES_H
+#define RASFP_FILTER_SCORES_H
+
+#include "filter/ranking.h"
+
+typedef struct Moments Moments;
+
+Moments *moments_create(int width);
+void moments_add(Moments *moments, const double *readings, int width, bool abnormal);
+void moments_merge(Moments *moments, const Moments *other, int width);
+double r_squared(const Moments *moments, int feature);
+void moments_transfer(Codec *codec, Moments *moments, int width);
+
+typedef struct Sketch Sketch;
+
+Sketch *sketches_create(int width);
+void sketches_add(Sketch *sketches, const double *readings, int width, bool abnormal);
+void sketches_merge(Sketch *sketches, const Sketch *others, int width);
+double information_gain(Sketch *sketches, int feature, int bins, int64 rows);
+void sketches_transfer(Codec *codec, Sketch *sketches, int width);
+
+#endif

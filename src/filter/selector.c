@@ -1,0 +1,276 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/hashfn.h"
+#include "common/pg_prng.h"
+#include "utils/memutils.h"
+
+#include "base/job.h"
+#include "base/memory.h"
+#include "filter/kd_tree.h"
+#include "filter/selector.h"
+#include "learn/select.h"
+
+#define WHAT "a buffer of snapshots"
+
+/* Recent scores are counted in classes of equal width in their logarithm. */
+#define SCORE_CLASSES 384
+#define CLASSES_PER_DOUBLING 16
+#define LOWEST_DOUBLING (-8)
+#define SCORE_MEMORY 168 /* buffers */
+
+/* Rows kept beyond the ratio are paid back over about this many buffers. */
+#define REPAYMENT 96
+
+#define JOINT_CAP 10.0f
+#define STATISTIC_CAP 60000.0f
+
+/* Of a row's own score beside its context's mean: a spike of one row must still stand out. */
+#define OWN_WEIGHT 0.3f
+
+const char *const INSTANCE_METHOD_NAMES[] = {"joint", "statistic", "kd_tree", "random", "none", NULL};
+
+struct Selector {
+    const SelectorSettings *settings;
+    uint64 seed;
+    Baseline baseline;
+    struct History {
+        int64 buffers;
+        double debt; /* rows kept beyond the ratio */
+        int since_kept;
+        int recent_count;
+        double recent[MAX_CONTEXT]; /* the scores that ended the last buffer */
+        float scores[SCORE_CLASSES];
+    } history;
+};
+
+static bool uses_baseline(const SelectorSettings *settings)
+{
+    return settings->method != INSTANCES_RANDOM && settings->method != INSTANCES_NONE;
+}
+
+Selector *selector_create(const SelectorSettings *settings, int width, const char *place)
+{
+    Selector *selector = budget_array(Selector, 1, "each place's baseline");
+
+    selector->settings = settings;
+    selector->seed =
+        hash_bytes_extended((const unsigned char *)place, (int)strlen(place), settings->seed);
+    if (uses_baseline(settings))
+        selector->baseline =
+            baseline_create(width, settings->memory, settings->method == INSTANCES_JOINT);
+    return selector;
+}
+
+void selector_copy(Selector *to, const Selector *from)
+{
+    to->history = from->history;
+    baseline_copy(&to->baseline, &from->baseline);
+}
+
+void selector_transfer(Codec *codec, Selector *selector)
+{
+    struct History *history = &selector->history;
+    float *scores = history->scores;
+
+    codec_int64(codec, &history->buffers, 0, PG_INT64_MAX / 2);
+    codec_double(codec, &history->debt, -1e9, 1e9);
+    codec_int(codec, &history->since_kept, 0, PG_INT32_MAX / 2);
+    codec_int(codec, &history->recent_count, 0, selector->settings->context);
+    for (int i = 0; i < history->recent_count; i++)
+        codec_double(codec, &history->recent[i], 0, STATISTIC_CAP);
+    codec_floats(codec, &scores, SCORE_CLASSES);
+    memmove(history->scores, scores, sizeof(history->scores));
+    baseline_transfer(codec, &selector->baseline);
+}
+
+/* The share to keep now, so that the long run comes to the ratio. */
+static double due_rate(const Selector *selector)
+{
+    const SelectorSettings *settings = selector->settings;
+
+    return settings->ratio *
+           exp(-selector->history.debt / (settings->ratio * settings->buffer * REPAYMENT));
+}
+
+static void settle_debt(Selector *selector, const bool *keep, int count)
+{
+    const SelectorSettings *settings = selector->settings;
+    double limit = 3 * settings->ratio * settings->buffer * REPAYMENT;
+    double debt = selector->history.debt - settings->ratio * count;
+
+    for (int row = 0; row < count; row++)
+        debt += keep[row];
+    selector->history.debt = Max(Min(debt, limit), -limit);
+}
+
+/* Counts these scores among the recent ones, and gives the score that a share of those reach. */
+static double threshold_for(Selector *selector, const float *scores, int count, double share)
+{
+    float *counts = selector->history.scores;
+    double above = 0;
+
+    if (selector->settings->threshold > 0)
+        return selector->settings->threshold;
+    for (int i = 0; i < SCORE_CLASSES; i++)
+        counts[i] = counts[i] < 1e-6f ? 0 : counts[i] * (1 - 1.0f / SCORE_MEMORY);
+    for (int i = 0; i < count; i++) {
+        float class = (log2f(scores[i]) - LOWEST_DOUBLING) * CLASSES_PER_DOUBLING;
+        counts[class > 0 ? (int)Min(class, SCORE_CLASSES - 1) : 0]++;
+    }
+    for (int i = 0; i < SCORE_CLASSES; i++)
+        above += counts[i] * share;
+    if (!(share > 0))
+        return INFINITY;
+
+    /* The lowest class holds rows that don't deviate at all, which are never worth keeping. */
+    double class = 1;
+    for (int i = SCORE_CLASSES - 1; i > 0 && above > 0; above -= counts[i--])
+        if (counts[i] >= above)
+            class = i + 1 - above / counts[i];
+    return exp2(class / CLASSES_PER_DOUBLING + LOWEST_DOUBLING);
+}
+
+/* Faults last, so neighbours are evidence too. The next buffer's rows have not yet arrived. */
+static void add_context(Selector *selector, float *scores, int count)
+{
+    struct History *history = &selector->history;
+    int context = selector->settings->context, before = history->recent_count;
+    double *sums = budget_array(double, before + count + 1, WHAT);
+
+    if (context == 0)
+        return;
+    for (int i = 0; i < before + count; i++)
+        sums[i + 1] = sums[i] + (i < before ? history->recent[i] : scores[i - before]);
+    history->recent_count = Min(context, before + count);
+    for (int i = 0, at = before + count - history->recent_count; i < history->recent_count; i++, at++)
+        history->recent[i] = at < before ? history->recent[at] : scores[at - before];
+    for (int row = 0; row < count; row++) {
+        int from = Max(before + row - context, 0), to = before + Min(row + context + 1, count);
+        float mean = (float)((sums[to] - sums[from]) / (to - from));
+        scores[row] = (mean + OWN_WEIGHT * scores[row]) / (1 + OWN_WEIGHT);
+    }
+}
+
+/* At least k of the drawn sensors deviate by a threshold just when the k-th furthest does. */
+static void statistic_scores(const Selector *selector, const float *deviations, int count,
+                             pg_prng_state *random, float *scores)
+{
+    const SelectorSettings *settings = selector->settings;
+    int width = selector->baseline.width;
+    int compared = settings->compared > 0 ? Min(settings->compared, width) : width;
+    int deviating = settings->deviating > 0 ? Min(settings->deviating, compared) : (compared + 15) / 16;
+    int *drawn = budget_array(int, compared, WHAT);
+    float *sizes = budget_array(float, 2 * (Size)compared, WHAT);
+
+    for (int sensor = 0, found = 0; found < compared; sensor++)
+        if (pg_prng_double(random) * (width - sensor) < compared - found)
+            drawn[found++] = sensor;
+    for (int row = 0; row < count; row++, deviations += width) {
+        for (int i = 0; i < compared; i++)
+            sizes[i] = fabsf(deviations[drawn[i]]);
+        scores[row] = select_float(sizes, sizes + compared, compared, compared - deviating);
+    }
+}
+
+static void select_by_score(Selector *selector, const float *deviations, int count, bool learn,
+                            pg_prng_state *random, bool *keep)
+{
+    float *scores = budget_array(float, count, WHAT);
+
+    if (selector->settings->method == INSTANCES_STATISTIC)
+        statistic_scores(selector, deviations, count, random, scores);
+    else {
+        baseline_distances(&selector->baseline, deviations, count, learn, scores);
+        for (int row = 0; row < count; row++)
+            scores[row] = log1pf(fminf(scores[row], STATISTIC_CAP));
+    }
+    add_context(selector, scores, count);
+
+    double threshold = threshold_for(selector, scores, count, due_rate(selector));
+    for (int row = 0; row < count; row++)
+        keep[row] = scores[row] >= threshold;
+}
+
+/* The root mean square, over the sensors, of how far the buffer's mean has moved. */
+static float buffer_shift(const float *deviations, int count, int width)
+{
+    double *sums = budget_array(double, width, WHAT), squares = 0;
+
+    for (int row = 0; row < count; row++, deviations += width)
+        for (int i = 0; i < width; i++)
+            sums[i] += deviations[i];
+    for (int i = 0; i < width; i++)
+        squares += sums[i] * sums[i];
+    return (float)(sqrt(squares / width) / count);
+}
+
+static void select_by_tree(Selector *selector, const double *readings, const float *deviations,
+                           int count, uint64 seed, bool *keep)
+{
+    const SelectorSettings *settings = selector->settings;
+    int width = selector->baseline.width;
+    KdLeaves leaves = kd_leaves(readings, NULL, count, width, settings->leaf_size);
+    double low = (double)kd_sample(leaves, settings->low_rate, seed, keep) / count;
+    double moved_share = (due_rate(selector) - low) / Max(settings->high_rate - low, 1e-9);
+    float shift = buffer_shift(deviations, count, width);
+
+    if (shift >= threshold_for(selector, &shift, 1, Min(moved_share, 1)))
+        kd_sample(leaves, settings->high_rate, seed, keep);
+}
+
+static void add_heartbeat(Selector *selector, bool *keep, int count)
+{
+    int heartbeat = selector->settings->heartbeat;
+    int *since_kept = &selector->history.since_kept;
+
+    for (int row = 0; heartbeat > 0 && row < count; row++) {
+        keep[row] |= *since_kept + 1 >= heartbeat;
+        *since_kept = keep[row] ? 0 : *since_kept + 1;
+    }
+}
+
+static void select_by_baseline(Selector *selector, const double *readings, int count,
+                               pg_prng_state *random, bool *keep)
+{
+    const SelectorSettings *settings = selector->settings;
+    Baseline *baseline = &selector->baseline;
+    bool is_first = selector->history.buffers == 0;
+    /* The few rows that end a run are too few to stand for a buffer. */
+    bool learn = is_first || 2 * count >= settings->buffer;
+    float *deviations = budget_array(float, (Size)count * baseline->width, WHAT);
+
+    baseline_deviations(baseline, readings, count,
+                        settings->method == INSTANCES_STATISTIC ? STATISTIC_CAP : JOINT_CAP,
+                        deviations);
+    if (is_first)
+        memset(keep, true, count);
+    else if (settings->method == INSTANCES_KD_TREE)
+        select_by_tree(selector, readings, deviations, count, pg_prng_uint64(random), keep);
+    else
+        select_by_score(selector, deviations, count, learn, random, keep);
+    if (learn)
+        baseline_learn(baseline, readings, count);
+    add_heartbeat(selector, keep, count);
+    settle_debt(selector, keep, count);
+}
+
+void selector_run(Selector *selector, const double *readings, int count, bool *keep)
+{
+    const SelectorSettings *settings = selector->settings;
+    pg_prng_state random;
+
+    pg_prng_seed(&random, selector->seed + selector->history.buffers);
+    if (uses_baseline(settings)) {
+        MemoryContext scratch = scratch_context();
+        MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+        select_by_baseline(selector, readings, count, &random, keep);
+        MemoryContextSwitchTo(caller);
+        MemoryContextDelete(scratch);
+    } else
+        for (int row = 0; row < count; row++)
+            keep[row] = settings->method == INSTANCES_NONE || pg_prng_double(&random) < settings->ratio;
+    selector->history.buffers++;
+}
