@@ -34,6 +34,11 @@ SHLIB_LINK = -L$(OPENBLAS_LIBDIR) -Wl,-rpath,$(OPENBLAS_LIBDIR) -Wl,-Bsymbolic -
 # Nothing here gains from JIT inlining, and bitcode would need clang.
 override with_llvm = no
 
+# PGXS would ignore the environment's compiler, and a server built elsewhere may name one not here.
+ifeq ($(origin CC),environment)
+override CC := $(CC)
+endif
+
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
@@ -48,5 +53,10 @@ $(SERVER_STAMP):
 $(OBJS): $(SERVER_STAMP)
 
 -include $(OBJS:.o=.d)
+
+# For clang-tidy.
+.PHONY: show-cppflags
+show-cppflags:
+	@echo $(CPPFLAGS)
 
 endif

@@ -124,8 +124,8 @@ conda_environment() {
     command -v micromamba >/dev/null ||
         fail "This needs micromamba, to install from conda-forge: $*"
     echo "Installing from conda-forge into $folder: $*"
-    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@"
-    echo "$*" >"$folder/.packages"
+    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" &&
+        echo "$*" >"$folder/.packages"
 }
 
 # Outside the checkout, so that "make clean" and a new clone keep the environments.

@@ -49,6 +49,9 @@ regress() {
 }
 
 install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+[ -f "$("$PG_CONFIG" --sharedir)/extension/pgtap.control" ] ||
+    fail "The tests need pgTAP, which the server of $PG_CONFIG lacks."
+# shellcheck disable=SC2119  # the default settings
 start_server
 createdb prepared
 psql -Xq -v ON_ERROR_STOP=1 -d prepared -c 'CREATE EXTENSION rasfp' -c 'CREATE EXTENSION pgtap'
