@@ -2,7 +2,8 @@
 # A throw-away PostgreSQL with rasfp installed. Source this file and call start_server.
 #
 # The server runs from a private copy of its own tree and listens on a private socket only, so
-# nothing is written outside a temporary folder, which is removed on exit.
+# nothing is written outside a temporary folder, which is removed on exit. A build that can't
+# run from a copy, such as conda's, needs RASFP_IN_PLACE=1, which installs rasfp into its own tree.
 
 PG_CONFIG=${PG_CONFIG:-pg_config}
 
@@ -34,6 +35,11 @@ copy_server_tree() {
         mkdir -p "$SERVER_TREE$folder"
         tar -C "$folder" --exclude=bitcode -cf - . | tar -C "$SERVER_TREE$folder" -xf -
     done
+    if [[ $("$SERVER_BIN/pg_config" --sharedir) != "$SERVER_TREE"/* ]]; then
+        echo "The server of $PG_CONFIG does not run from a copy of its tree." >&2
+        echo "Set RASFP_IN_PLACE=1 to let rasfp be installed into that tree itself." >&2
+        exit 1
+    fi
 }
 
 # Each argument is a line for postgresql.conf.
@@ -41,18 +47,16 @@ start_server() {
     # Not under TMPDIR: a socket's path must be short, and the server's user must reach it.
     SERVER_HOME=$(mktemp -d /tmp/rasfp.XXXXXX)
     SERVER_TREE=$SERVER_HOME/tree
+    [ "${RASFP_IN_PLACE:-}" != 1 ] || SERVER_TREE=
     SERVER_BIN=$SERVER_TREE$("$PG_CONFIG" --bindir)
     trap remove_server EXIT
     trap 'exit 130' INT TERM HUP
 
-    copy_server_tree
+    [ -z "$SERVER_TREE" ] || copy_server_tree
     MAKEFLAGS='' make --silent -j"$(nproc)" install PG_CONFIG="$PG_CONFIG" DESTDIR="$SERVER_TREE"
+    [ "$(id -u)" != 0 ] || chmod -R a+rX "$SERVER_HOME"
     mkdir -m 700 "$SERVER_HOME/data"
-    if [ "$(id -u)" = 0 ]; then
-        chmod -R a+rX "$SERVER_TREE"
-        chmod a+x "$SERVER_HOME"
-        chown nobody "$SERVER_HOME/data"
-    fi
+    [ "$(id -u)" != 0 ] || chown nobody "$SERVER_HOME/data"
 
     # The caller's PG variables may point at a real server.
     unset PGHOSTADDR PGSERVICE PGOPTIONS PGDATA PGTZ PGDATESTYLE PGCLIENTENCODING
