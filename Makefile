@@ -47,10 +47,11 @@ $(DATA_built): $(sort $(wildcard sql/install/*.sql)) sql/install
 	cat $(filter %.sql,$^) > $@
 
 # Objects compiled for one server must not be linked for another.
-SERVER_STAMP = build/server-$(shell $(PG_CONFIG) --version --includedir-server | cksum | cut -d' ' -f1)
-$(SERVER_STAMP):
-	@mkdir -p build && rm -f build/server-* && touch $@
-$(OBJS): $(SERVER_STAMP)
+.PHONY: always
+build/server: always
+	@mkdir -p build
+	@echo '$(VERSION) $(includedir_server)' | cmp -s - $@ || echo '$(VERSION) $(includedir_server)' > $@
+$(OBJS): build/server
 
 -include $(OBJS:.o=.d)
 
