@@ -43,7 +43,8 @@ update_package_lists() {
 # The newest server that is installed, or else the one that the distribution offers.
 usual_major() {
     local installed
-    installed=$(compgen -G '/usr/lib/postgresql/*/bin/postgres' | cut -d/ -f5 | sort -n | tail -1)
+    installed=$(compgen -G '/usr/lib/postgresql/*/bin/postgres' | cut -d/ -f5 | sort -n | tail -1) ||
+        true
     if [ "${installed:-0}" -ge "$OLDEST_MAJOR" ]; then
         major=$installed
         return

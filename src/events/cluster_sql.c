@@ -4,6 +4,7 @@
 #include "access/htup_details.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
+#include "nodes/parsenodes.h"
 #include "nodes/supportnodes.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
