@@ -195,6 +195,21 @@ void codec_text(Codec *codec, const char **value)
     }
 }
 
+void codec_dictionary(Codec *codec, Dictionary **dictionary, int max_words)
+{
+    if (codec->reading)
+        *dictionary = dictionary_create("a stored value");
+
+    int count = (*dictionary)->count;
+    codec_int(codec, &count, 0, max_words);
+    for (int i = 0; i < count; i++) {
+        const char *word = codec->reading ? NULL : (*dictionary)->words[i].data;
+
+        codec_text(codec, &word);
+        codec_require(codec, dictionary_add(*dictionary, span_of(word)) == i, "a name is repeated");
+    }
+}
+
 void *codec_array(Codec *codec, void *items, int64 count, Size size)
 {
     if (!codec->reading)

@@ -10,6 +10,8 @@
 
 #include "lib/stringinfo.h"
 
+#include "base/dictionary.h"
+
 /* These numbers are stored. */
 typedef enum StoredKind {
     STORED_PREDICTOR = 1,
@@ -44,6 +46,9 @@ void codec_double(Codec *codec, double *value, double min, double max);
 
 /* Stored as UTF-8. */
 void codec_text(Codec *codec, const char **value);
+
+/* Distinct texts, in the order of their numbers. */
+void codec_dictionary(Codec *codec, Dictionary **dictionary, int max_words);
 
 /* Finite values. Reading allocates the array. */
 void codec_floats(Codec *codec, float **values, int64 count);

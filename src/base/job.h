@@ -5,6 +5,8 @@
 #ifndef RASFP_BASE_JOB_H
 #define RASFP_BASE_JOB_H
 
+#include "utils/memutils.h"
+
 extern int progress_interval_ms;
 
 /* Switches to the job's new context. */

@@ -15,6 +15,7 @@
 #include "base/relation.h"
 #include "events/event_log.h"
 #include "events/template.h"
+#include "events/window_features.h"
 
 #define MAX_FIELD_LENGTH 200
 #define MAX_LOCATION_LENGTH 1000
@@ -227,8 +228,9 @@ static void describe_kinds(EventLog *log, const Dictionary *keys)
         kind->name = (Span){keys->words[i].data, keys->words[i].length - (int)sizeof(tail)};
         memcpy(&tail, kind->name.data + kind->name.length, sizeof(tail));
         kind->severity = severity_parse((Span){kind->name.data, tail.lengths[0]});
-        kind->component = (Span){kind->name.data + tail.lengths[0] + 1, tail.lengths[1]};
-        kind->category = (Span){kind->component.data + tail.lengths[1] + 1, tail.lengths[2]};
+        Span component = (Span){kind->name.data + tail.lengths[0] + 1, tail.lengths[1]};
+        Span category = (Span){component.data + tail.lengths[1] + 1, tail.lengths[2]};
+        kind->pair = pair_name(component, category);
         kind->is_failure = tail.is_failure;
         CHECK_FOR_INTERRUPTS();
     }

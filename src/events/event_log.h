@@ -35,8 +35,7 @@ typedef struct EventSource {
 
 typedef struct Kind {
     Span name; /* severity|component|category|template */
-    Span component;
-    Span category;
+    Span pair; /* from pair_name */
     Severity severity;
     bool is_failure;
 } Kind;

@@ -3,6 +3,7 @@
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
 #include "storage/buffile.h"
+#include "utils/memutils.h"
 
 #include "base/job.h"
 #include "base/memory.h"

@@ -173,17 +173,6 @@ void window_inputs(const WindowEncoding *encoding, const WindowFeatures *feature
 
 void window_encoding_transfer(Codec *codec, WindowEncoding *encoding)
 {
-    if (codec->reading)
-        encoding->pairs = dictionary_create("a model's vocabulary");
-
-    int count = encoding->pairs->count;
     codec_int(codec, &encoding->width, 1, MAX_WINDOW_WIDTH);
-    codec_int(codec, &count, 0, MAX_VOCABULARY);
-    for (int i = 0; i < count; i++) {
-        const char *name = codec->reading ? NULL : encoding->pairs->words[i].data;
-
-        codec_text(codec, &name);
-        codec_require(codec, dictionary_add(encoding->pairs, span_of(name)) == i,
-                      "a pair is named twice");
-    }
+    codec_dictionary(codec, &encoding->pairs, MAX_VOCABULARY);
 }
