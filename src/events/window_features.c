@@ -9,7 +9,6 @@
 #include "base/memory.h"
 #include "events/window_layout.h"
 
-#define LAYOUT_VERSION 1
 #define WHAT "a window's features"
 
 /* Events, mean gap, time since the last failure, and the distinct parts. */
@@ -41,7 +40,7 @@ WindowFeatures *window_features_create(const Dictionary *pairs, const int64 *pai
 
     WindowFeatures *features = palloc0(size);
     SET_VARSIZE(features, size);
-    features->version = LAYOUT_VERSION;
+    features->version = WINDOW_LAYOUT_VERSION;
     features->pair_count = pairs->count;
     features->steps = steps;
 

@@ -4,6 +4,8 @@
 
 #include "events/window_features.h"
 
+#define WINDOW_LAYOUT_VERSION 1
+
 /* Racks, midplanes, boards and nodes. */
 #define COUNTED_LEVELS 4
 
@@ -53,5 +55,8 @@ static inline Span window_pair(const WindowParts *parts, int pair)
 /* A value with these pairs, each with its events by number, and all else zero. */
 WindowFeatures *window_features_create(const Dictionary *pairs, const int64 *pair_events,
                                        int steps);
+
+/* Detoasts a value, and checks its version. */
+const WindowFeatures *window_features_argument(FunctionCallInfo fcinfo, int argument);
 
 #endif

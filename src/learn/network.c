@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-#include "miscadmin.h"
-
 #include "base/json.h"
 #include "learn/layers.h"
 
@@ -115,4 +113,42 @@ void network_describe(StringInfo json, const Network *network)
     json_put_int(json, "parameters", network->parameter_count);
     json_put_int(json, "epochs_run", network->epochs_run);
     json_put_int(json, "best_epoch", network->best_epoch);
+}
+
+static Tensor bias_tensor(const Network *network, const char *kind, int index, const Layer *layer)
+{
+    return (Tensor){psprintf("%s%d.bias", kind, index + 1),
+                    1,
+                    {layer->outputs},
+                    network->parameters + bias_offset(layer)};
+}
+
+Tensor *network_tensors(const Network *network)
+{
+    Tensor *tensors = palloc0((4 + 2 * (CONVOLUTIONS + network->depth) + 1) * sizeof(Tensor));
+    Tensor *next = tensors;
+
+    *next++ = (Tensor){"input.low", 1, {network->width}, network->low};
+    *next++ = (Tensor){"input.high", 1, {network->width}, network->high};
+    *next++ = (Tensor){"input.centre", 1, {network->width}, network->centre};
+    *next++ = (Tensor){"input.scale", 1, {network->width}, network->scale};
+    for (int i = 0; i < CONVOLUTIONS && network->window > 0; i++) {
+        const Convolution *c = &network->convolutions[i];
+
+        *next++ = (Tensor){psprintf("conv%d.weight", i + 1),
+                           3,
+                           {c->taps, c->channels, network->filters},
+                           network->parameters + c->layer.offset};
+        *next++ = bias_tensor(network, "conv", i, &c->layer);
+    }
+    for (int i = 0; i < network->depth; i++) {
+        const Layer *layer = &network->dense[i];
+
+        *next++ = (Tensor){psprintf("dense%d.weight", i + 1),
+                           2,
+                           {layer->inputs, layer->outputs},
+                           network->parameters + layer->offset};
+        *next++ = bias_tensor(network, "dense", i, layer);
+    }
+    return tensors;
 }

@@ -61,8 +61,17 @@ void network_transfer(Codec *codec, Network **network, int width, int window, in
 /* How many of the first samples network_train fits; the rest are its holdout. */
 int64 network_fitted_count(const Samples *samples, const NetworkSettings *settings);
 
-/* These add members to an open JSON object: the size and the epochs, or every weight. */
+/* Its size and how long it trained, as members of an open JSON object. */
 void network_describe(StringInfo json, const Network *network);
-void network_export(StringInfo json, const Network *network);
+
+typedef struct Tensor {
+    const char *name;
+    int rank;
+    int shape[3];
+    const float *values; /* the last dimension varies fastest */
+} Tensor;
+
+/* Every number in the network, in the order of use. Ends with a tensor that has no name. */
+Tensor *network_tensors(const Network *network);
 
 #endif
