@@ -14,10 +14,10 @@
 static const NetworkSettings FAMILY_DEFAULTS[] = {
     /* Its loss is convex and penalised, so the latest rows are worth more fitted than held out. */
     [NETWORK_LOGISTIC] = {.epochs = 10, .patience = 3, .batch_size = 128,
-                          .learning_rate = 0.01, .weight_decay = 0.01},
+                          .learning_rate = 0.01, .weight_decay = 0.03},
     [NETWORK_MLP] = {.hidden_layers = 1, .hidden = {32},
                      .epochs = 20, .patience = 3, .batch_size = 128,
-                     .learning_rate = 0.003, .weight_decay = 0.02, .holdout = 0.2},
+                     .learning_rate = 0.003, .weight_decay = 0.05, .holdout = 0.2},
     [NETWORK_CNN] = {.filters = 8, .hidden_layers = 1, .hidden = {64},
                      .epochs = 40, .patience = 6, .batch_size = 128,
                      .learning_rate = 0.003, .weight_decay = 0.002, .holdout = 0.2},

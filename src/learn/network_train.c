@@ -25,7 +25,7 @@
 #define MAX_SCALED_INPUT 6
 
 /* Without a holdout, a linear model's penalty also grows by this over the rarer side's rows. */
-#define LINEAR_PRIOR 2.0
+#define LINEAR_PRIOR 6.0
 
 #define MOMENTUM 0.9f
 #define SQUARE_MOMENTUM 0.999f

@@ -1,0 +1,168 @@
+/* A module for tests and benchmarks, which reaches the network code that no SQL function exposes. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/pg_prng.h"
+#include "utils/array.h"
+
+#include "base/model_cache.h"
+#include "base/rows.h"
+#include "learn/calibration.h"
+#include "learn/layers.h"
+#include "predict/cnn.h"
+
+PG_MODULE_MAGIC;
+
+#define ROWS 5
+
+static float *random_floats(pg_prng_state *random, int64 count, double low, double high)
+{
+    float *values = palloc(count * sizeof(float));
+
+    for (int64 i = 0; i < count; i++)
+        values[i] = (float)(low + (high - low) * pg_prng_double(random));
+    return values;
+}
+
+static const int64 ALL_ROWS[ROWS] = {0, 1, 2, 3, 4};
+
+static double mean_loss(Batch *batch, const Samples *samples)
+{
+    const float *probabilities = batch_forward(batch, samples, ALL_ROWS, ROWS);
+    double loss = 0;
+
+    for (int r = 0; r < ROWS; r++)
+        loss -= log((double)probabilities[r * samples->classes + samples->labels[r]]) / ROWS;
+    return loss;
+}
+
+static double difference_quotient(Batch *batch, const Samples *samples, float *parameter,
+                                  float step)
+{
+    float saved = *parameter;
+    double before = mean_loss(batch, samples);
+
+    *parameter += step;
+    double quotient = (mean_loss(batch, samples) - before) / (*parameter - saved);
+    *parameter = saved;
+    return quotient;
+}
+
+/*
+ * (window, classes, options) -> (tensor, analytic, from_below, from_above) for each parameter of a
+ * random network. Both sides are given because ReLU and pooling have kinks.
+ */
+PG_FUNCTION_INFO_V1(probe_gradients);
+Datum probe_gradients(PG_FUNCTION_ARGS)
+{
+    int window = PG_GETARG_INT32(0), classes = PG_GETARG_INT32(1), width = 6 + 2 * window;
+    NetworkSettings settings = network_settings(NETWORK_CNN, options_argument(fcinfo, 2), 0);
+    Network *network = network_layout(width, window, classes, &settings);
+    Rows *rows = rows_begin(fcinfo);
+    uint8 labels[ROWS];
+    pg_prng_state random;
+
+    pg_prng_seed(&random, 1);
+    network->parameters =
+        random_floats(&random, network->parameter_count + FILTER_LANES, -0.3, 0.35);
+    network->low = random_floats(&random, width, -1, -0.9);
+    network->high = random_floats(&random, width, 0.9, 1);
+    network->centre = random_floats(&random, width, -0.1, 0.1);
+    network->scale = random_floats(&random, width, 0.5, 1);
+    for (int r = 0; r < ROWS; r++)
+        labels[r] = r % classes;
+
+    Samples samples = {ROWS,   width, classes, random_floats(&random, (int64)ROWS * width, -1, 1),
+                       labels, NULL};
+    Batch *batch = batch_create(network, ROWS);
+    float *gradient = random_floats(&random, network->parameter_count, 5, 6);
+    mean_loss(batch, &samples);
+    batch_backward(batch, &samples, ALL_ROWS, ROWS, gradient);
+
+    for (const Tensor *tensor = network_tensors(network); tensor->name != NULL; tensor++) {
+        if (strncmp(tensor->name, "input.", strlen("input.")) == 0)
+            continue;
+
+        int64 first = tensor->values - network->parameters;
+        for (int64 i = first; i < first + ArrayGetNItems(tensor->rank, tensor->shape); i++) {
+            put_text(rows, tensor->name);
+            put_double(rows, gradient[i]);
+            put_double(rows, difference_quotient(batch, &samples, &network->parameters[i], -1e-3f));
+            put_double(rows, difference_quotient(batch, &samples, &network->parameters[i], 1e-3f));
+        }
+    }
+    return (Datum)0;
+}
+
+#define ARRAY_ARGUMENT(type, argument) ((type *)ARR_DATA_PTR(PG_GETARG_ARRAYTYPE_P(argument)))
+
+/*
+ * (family, inputs real[][], positive boolean[], weights real[], scored real[][], options) ->
+ * (probability, alone) for each scored row: among the others, and scored by itself.
+ */
+PG_FUNCTION_INFO_V1(probe_fit);
+Datum probe_fit(PG_FUNCTION_ARGS)
+{
+    NetworkSettings settings = network_settings(PG_GETARG_INT32(0), options_argument(fcinfo, 5), 0);
+    const int *shape = ARR_DIMS(PG_GETARG_ARRAYTYPE_P(1));
+    const bool *positive = ARRAY_ARGUMENT(bool, 2);
+    Samples samples = {shape[0],
+                       shape[1],
+                       2,
+                       ARRAY_ARGUMENT(float, 1),
+                       palloc(shape[0]),
+                       ARRAY_ARGUMENT(float, 3)};
+    const float *scored = ARRAY_ARGUMENT(float, 4);
+    int64 count = ARR_DIMS(PG_GETARG_ARRAYTYPE_P(4))[0];
+    float *together = palloc(2 * count * sizeof(float));
+    Rows *rows = rows_begin(fcinfo);
+
+    for (int64 i = 0; i < samples.count; i++)
+        samples.labels[i] = !positive[i];
+
+    Network *network = network_train(&samples, 0, &settings);
+    network_predict(network, scored, count, together);
+    for (int64 i = 0; i < count; i++) {
+        float alone[2];
+
+        network_predict(network, scored + i * samples.width, 1, alone);
+        put_double(rows, together[2 * i]);
+        put_double(rows, alone[0]);
+    }
+    return (Datum)0;
+}
+
+/* (scores real[], positive boolean[]) -> (slope, intercept) */
+PG_FUNCTION_INFO_V1(probe_calibration);
+Datum probe_calibration(PG_FUNCTION_ARGS)
+{
+    Calibration line = calibration_fit(ARRAY_ARGUMENT(float, 0), ARRAY_ARGUMENT(bool, 1), NULL,
+                                       ARR_DIMS(PG_GETARG_ARRAYTYPE_P(0))[0]);
+    Rows *rows = rows_begin(fcinfo);
+
+    put_double(rows, line.slope);
+    put_double(rows, line.intercept);
+    return (Datum)0;
+}
+
+static void *decode(const bytea *value)
+{
+    return cnn_decode(value);
+}
+
+/* (model, rows of inputs as floats) -> the sum of the first class's probabilities, as one batch. */
+PG_FUNCTION_INFO_V1(probe_batch);
+Datum probe_batch(PG_FUNCTION_ARGS)
+{
+    Network *network = ((Cnn *)cached_model(fcinfo, 0, decode))->network;
+    bytea *inputs = PG_GETARG_BYTEA_P(1);
+    int64 count = (int64)((VARSIZE(inputs) - VARHDRSZ) / sizeof(float) / network->width);
+    float *probabilities = palloc(count * network->classes * sizeof(float));
+    double sum = 0;
+
+    network_predict(network, (float *)VARDATA(inputs), count, probabilities);
+    for (int64 i = 0; i < count; i++)
+        sum += probabilities[i * network->classes];
+    PG_RETURN_FLOAT8(sum);
+}
