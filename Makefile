@@ -34,6 +34,11 @@ SHLIB_LINK = -L$(OPENBLAS_LIBDIR) -Wl,-rpath,$(OPENBLAS_LIBDIR) -Wl,-Bsymbolic -
 # Nothing here gains from JIT inlining, and bitcode would need clang.
 override with_llvm = no
 
+# PGXS would ignore the environment's compiler, and a server built elsewhere may name one not here.
+ifeq ($(origin CC),environment)
+override CC := $(CC)
+endif
+
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
@@ -42,11 +47,17 @@ $(DATA_built): $(sort $(wildcard sql/install/*.sql)) sql/install
 	cat $(filter %.sql,$^) > $@
 
 # Objects compiled for one server must not be linked for another.
-SERVER_STAMP = build/server-$(shell $(PG_CONFIG) --version --includedir-server | cksum | cut -d' ' -f1)
-$(SERVER_STAMP):
-	@mkdir -p build && rm -f build/server-* && touch $@
-$(OBJS): $(SERVER_STAMP)
+.PHONY: always
+build/server: always
+	@mkdir -p build
+	@echo '$(VERSION) $(includedir_server)' | cmp -s - $@ || echo '$(VERSION) $(includedir_server)' > $@
+$(OBJS): build/server
 
 -include $(OBJS:.o=.d)
+
+# For clang-tidy.
+.PHONY: show-cppflags
+show-cppflags:
+	@echo $(CPPFLAGS)
 
 endif

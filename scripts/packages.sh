@@ -43,7 +43,8 @@ update_package_lists() {
 # The newest server that is installed, or else the one that the distribution offers.
 usual_major() {
     local installed
-    installed=$(compgen -G '/usr/lib/postgresql/*/bin/postgres' | cut -d/ -f5 | sort -n | tail -1)
+    installed=$(compgen -G '/usr/lib/postgresql/*/bin/postgres' | cut -d/ -f5 | sort -n | tail -1) ||
+        true
     if [ "${installed:-0}" -ge "$OLDEST_MAJOR" ]; then
         major=$installed
         return
@@ -124,8 +125,8 @@ conda_environment() {
     command -v micromamba >/dev/null ||
         fail "This needs micromamba, to install from conda-forge: $*"
     echo "Installing from conda-forge into $folder: $*"
-    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@"
-    echo "$*" >"$folder/.packages"
+    micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@" &&
+        echo "$*" >"$folder/.packages"
 }
 
 # Outside the checkout, so that "make clean" and a new clone keep the environments.
