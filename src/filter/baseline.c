@@ -38,8 +38,11 @@ static int64 product_count(const Baseline *baseline)
 
 Baseline baseline_create(int width, int memory, bool with_products)
 {
-    Baseline baseline = {width, memory, budget_array(int, width, WHAT),
-                         budget_array(double, width, WHAT), budget_array(double, width, WHAT)};
+    Baseline baseline = {.width = width,
+                         .memory = memory,
+                         .age = budget_array(int, width, WHAT),
+                         .mean = budget_array(double, width, WHAT),
+                         .variance = budget_array(double, width, WHAT)};
 
     if (with_products) {
         int size = baseline.group_size = Min(width, Max(USUAL_PRODUCTS / width, MIN_GROUP));
@@ -91,7 +94,8 @@ void baseline_deviations(const Baseline *baseline, const double *readings, int c
 
     /* A constant sensor that moves at all is as far off as can be. */
     for (Size i = 0; i < width; i++)
-        scale[i] = baseline->age[i] == 0 ? 0 : 1 / (sqrt(baseline->variance[i]) + 1 / LARGEST_READING);
+        scale[i] =
+            baseline->age[i] == 0 ? 0 : 1 / (sqrt(baseline->variance[i]) + 1 / LARGEST_READING);
     for (int row = 0; row < count; row++, readings += width, deviations += width)
         for (Size i = 0; i < width; i++) {
             double offset = clamp(readings[i], LARGEST_READING) - baseline->mean[i];
@@ -110,7 +114,8 @@ void baseline_learn(Baseline *baseline, const double *readings, int count)
 {
     Size width = baseline->width;
     double *bound = budget_array(double, 4 * width, WHAT);
-    double *restrict seen = bound + width, *restrict sum = seen + width, *restrict squares = sum + width;
+    double *restrict seen = bound + width, *restrict sum = seen + width,
+                     *restrict squares = sum + width;
 
     for (Size i = 0; i < width; i++) {
         bool is_afresh = starts_afresh(baseline, i);
@@ -144,8 +149,8 @@ void baseline_learn(Baseline *baseline, const double *readings, int count)
             baseline->variance[i] = Max(square - shift * shift, 0);
         } else {
             baseline->mean[i] += shift / Min(age, baseline->memory);
-            baseline->variance[i] +=
-                (square - baseline->variance[i]) / Min(age, SPREAD_MEMORY_FACTOR * baseline->memory);
+            baseline->variance[i] += (square - baseline->variance[i]) /
+                                     Min(age, SPREAD_MEMORY_FACTOR * baseline->memory);
         }
         baseline->age[i] = Min(age, MAX_AGE);
     }
@@ -157,9 +162,10 @@ void baseline_distances(Baseline *baseline, const float *deviations, int count, 
                         float *distances)
 {
     int width = baseline->width, stride = baseline->group_size;
-    float *factor = budget_array(float, (Size)stride * (stride + count), WHAT);
+    float *factor = budget_array(float, (Size)stride *(stride + count), WHAT);
     float *whitened = factor + stride * stride;
-    float share = 1.0f / (float)Min(baseline->product_age + 2, SPREAD_MEMORY_FACTOR * baseline->memory);
+    float share =
+        1.0f / (float)Min(baseline->product_age + 2, SPREAD_MEMORY_FACTOR * baseline->memory);
 
     blas_require();
     memset(distances, 0, count * sizeof(float));

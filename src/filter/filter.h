@@ -53,7 +53,8 @@ typedef struct Filter {
 } Filter;
 
 /* The methods' defaults, changed by the options that apply to them. "options" may be NULL. */
-SelectorSettings selector_settings(InstanceMethod method, double ratio, uint64 seed, Options *options);
+SelectorSettings selector_settings(InstanceMethod method, double ratio, uint64 seed,
+                                   Options *options);
 
 /* Reads the options on snapshots, bins and components. It selects nothing until told to. */
 FilterSettings filter_settings(Options *options);

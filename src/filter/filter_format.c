@@ -14,9 +14,11 @@
 #define MAX_HEARTBEAT 100000000
 #define MAX_THRESHOLD 10000
 
-static const char *const COMPONENT_RULE_NAMES[] = {"auto", "relation", "sensor", "name", "none", NULL};
+static const char *const COMPONENT_RULE_NAMES[] = {"auto", "relation", "sensor",
+                                                   "name", "none",     NULL};
 
-SelectorSettings selector_settings(InstanceMethod method, double ratio, uint64 seed, Options *options)
+SelectorSettings selector_settings(InstanceMethod method, double ratio, uint64 seed,
+                                   Options *options)
 {
     bool is_joint = method == INSTANCES_JOINT, by_score = is_joint || method == INSTANCES_STATISTIC;
     SelectorSettings s = {.method = method,
@@ -41,7 +43,8 @@ SelectorSettings selector_settings(InstanceMethod method, double ratio, uint64 s
     }
     if (options != NULL && method == INSTANCES_STATISTIC) {
         s.compared = option_int(options, "compared", 0, 1, MAX_SENSORS);
-        s.deviating = option_int(options, "deviating", 0, 1, s.compared > 0 ? s.compared : MAX_SENSORS);
+        s.deviating =
+            option_int(options, "deviating", 0, 1, s.compared > 0 ? s.compared : MAX_SENSORS);
     }
     if (options != NULL && method == INSTANCES_KD_TREE) {
         s.leaf_size = option_int(options, "leaf_size", s.leaf_size, 1, MAX_BUFFER);
@@ -59,7 +62,8 @@ FilterSettings filter_settings(Options *options)
                                .instances = selector_settings(INSTANCES_NONE, 1, 0, NULL)};
 
     settings.bins = option_int(options, "bins", DEFAULT_BINS, 2, MAX_BINS);
-    settings.components = option_choice(options, "components", COMPONENTS_AUTO, COMPONENT_RULE_NAMES);
+    settings.components =
+        option_choice(options, "components", COMPONENTS_AUTO, COMPONENT_RULE_NAMES);
     return settings;
 }
 
@@ -114,8 +118,10 @@ static void places_transfer(Codec *codec, Filter *filter)
         CHECK_FOR_INTERRUPTS();
         codec_text(codec, &place);
         if (codec->reading) {
-            codec_require(codec, dictionary_add(filter->places, span_of(place)) == i, "a place is repeated");
-            filter->selectors[i] = selector_create(&filter->settings.instances, filter->kept.count, place);
+            codec_require(codec, dictionary_add(filter->places, span_of(place)) == i,
+                          "a place is repeated");
+            filter->selectors[i] =
+                selector_create(&filter->settings.instances, filter->kept.count, place);
         }
         selector_transfer(codec, filter->selectors[i]);
     }
@@ -183,8 +189,9 @@ void filter_describe(StringInfo json, const Filter *filter)
 {
     const FilterSettings *settings = &filter->settings;
 
-    json_put_text(json, "method", psprintf("%s + %s", FEATURE_METHOD_NAMES[settings->features],
-                                           INSTANCE_METHOD_NAMES[settings->instances.method]));
+    json_put_text(json, "method",
+                  psprintf("%s + %s", FEATURE_METHOD_NAMES[settings->features],
+                           INSTANCE_METHOD_NAMES[settings->instances.method]));
     json_put_time(json, "since", filter->fitted.since);
     json_put_time(json, "until", filter->fitted.until);
     json_put_int(json, "sensors", filter->sensors->count);

@@ -35,7 +35,12 @@ Snapshots *filter_snapshots_arguments(FunctionCallInfo fcinfo, int argument, int
 PG_FUNCTION_INFO_V1(rasfp_rank_sensors);
 Datum rasfp_rank_sensors(PG_FUNCTION_ARGS)
 {
-    enum { ARG_TELEMETRY, ARG_METHOD, ARG_COMMON, ARG_OPTIONS = ARG_COMMON + COMMON_ARGUMENTS };
+    enum {
+        ARG_TELEMETRY,
+        ARG_METHOD,
+        ARG_COMMON,
+        ARG_OPTIONS = ARG_COMMON + COMMON_ARGUMENTS
+    };
     const char *const methods[] = {FEATURE_METHOD_NAMES[0], FEATURE_METHOD_NAMES[1], NULL};
     Rows *rows = rows_begin(fcinfo);
     MemoryContext job = job_begin();
@@ -45,7 +50,8 @@ Datum rasfp_rank_sensors(PG_FUNCTION_ARGS)
 
     options_finish(options);
 
-    Snapshots *snapshots = snapshots_arguments(fcinfo, ARG_TELEMETRY, ARG_COMMON, &settings.snapshots);
+    Snapshots *snapshots =
+        snapshots_arguments(fcinfo, ARG_TELEMETRY, ARG_COMMON, &settings.snapshots);
     double *scores = rank_snapshots(snapshots, method, settings.bins, DT_NOEND);
     int *order = best_first(scores, snapshots->sensors.count);
     const char **components = sensor_components(snapshots, settings.components);
@@ -85,23 +91,34 @@ static void choose_features(FilterSettings *settings, const char *method, double
 PG_FUNCTION_INFO_V1(rasfp_fit_filter);
 Datum rasfp_fit_filter(PG_FUNCTION_ARGS)
 {
-    enum { ARG_TELEMETRY, ARG_FEATURES, ARG_INSTANCES, ARG_FEATURE_RATIO, ARG_INSTANCE_RATIO,
-           ARG_COMMON, ARG_SEED = ARG_COMMON + COMMON_ARGUMENTS, ARG_OPTIONS };
+    enum {
+        ARG_TELEMETRY,
+        ARG_FEATURES,
+        ARG_INSTANCES,
+        ARG_FEATURE_RATIO,
+        ARG_INSTANCE_RATIO,
+        ARG_COMMON,
+        ARG_SEED = ARG_COMMON + COMMON_ARGUMENTS,
+        ARG_OPTIONS
+    };
     MemoryContext caller = CurrentMemoryContext, job = job_begin();
     Options *options = options_argument(fcinfo, ARG_OPTIONS);
     FilterSettings settings = filter_settings(options);
     double instance_ratio = ratio_argument(fcinfo, ARG_INSTANCE_RATIO, "instance_ratio");
 
     choose_features(&settings,
-                    PG_ARGISNULL(ARG_FEATURES) ? NULL : text_argument(fcinfo, ARG_FEATURES, "features"),
+                    PG_ARGISNULL(ARG_FEATURES) ? NULL
+                                               : text_argument(fcinfo, ARG_FEATURES, "features"),
                     ratio_argument(fcinfo, ARG_FEATURE_RATIO, "feature_ratio"));
-    settings.instances = selector_settings(
-        choice_of(text_argument(fcinfo, ARG_INSTANCES, "instances"), INSTANCE_METHOD_NAMES, "instance method"),
-        isnan(instance_ratio) ? DEFAULT_INSTANCE_RATIO : instance_ratio,
-        DatumGetInt64(required_argument(fcinfo, ARG_SEED, "seed")), options);
+    settings.instances =
+        selector_settings(choice_of(text_argument(fcinfo, ARG_INSTANCES, "instances"),
+                                    INSTANCE_METHOD_NAMES, "instance method"),
+                          isnan(instance_ratio) ? DEFAULT_INSTANCE_RATIO : instance_ratio,
+                          DatumGetInt64(required_argument(fcinfo, ARG_SEED, "seed")), options);
     options_finish(options);
 
-    Snapshots *snapshots = snapshots_arguments(fcinfo, ARG_TELEMETRY, ARG_COMMON, &settings.snapshots);
+    Snapshots *snapshots =
+        snapshots_arguments(fcinfo, ARG_TELEMETRY, ARG_COMMON, &settings.snapshots);
     Filter *filter = filter_select_sensors(snapshots, &settings, NULL, DT_NOEND);
     filter_learn_places(filter, snapshots);
     snapshots_close(snapshots);
@@ -120,8 +137,8 @@ Datum rasfp_apply_filter(PG_FUNCTION_ARGS)
     Filter *filter = filter_argument(fcinfo, 0);
     Snapshots *snapshots = filter_snapshots_arguments(fcinfo, 1, 2, filter);
 
-    put_snapshots(rows, snapshots, filter_snapshots(filter, snapshots, DT_NOEND), filter->kept_slots,
-                  filter->kept.count);
+    put_snapshots(rows, snapshots, filter_snapshots(filter, snapshots, DT_NOEND),
+                  filter->kept_slots, filter->kept.count);
     snapshots_close(snapshots);
     job_end(job);
     return (Datum)0;
@@ -154,4 +171,3 @@ Datum rasfp_filter_info(PG_FUNCTION_ARGS)
     json_close(&json, '}');
     return json_finish(&json);
 }
-

@@ -46,7 +46,7 @@ Sketch *sketches_create(int width)
     /* Asked for once, since the tables are too many and too small to check one by one. */
     budget_check((double)width * (sizeof(Cell) << LAST_TABLE_BITS), "a ranking");
     for (int i = 0; i < width; i++)
-        sketches[i] = (Sketch){palloc0(sizeof(Cell) << FIRST_TABLE_BITS), FIRST_TABLE_BITS};
+        sketches[i] = (Sketch){palloc0(sizeof(Cell) << FIRST_TABLE_BITS), FIRST_TABLE_BITS, 0, 0};
     return sketches;
 }
 

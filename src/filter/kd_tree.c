@@ -191,8 +191,8 @@ KdLeaves kd_leaves(const double *readings, const int *order, int count, int widt
     }
     for (int i = 0; i < 3; i++)
         builder.keys[i] = unzeroed(count, sizeof(float));
-    builder.leaves =
-        (KdLeaves){builder.rows[0], unzeroed(count / (leaf_size - leaf_size / 2) + 1, sizeof(int))};
+    builder.leaves = (KdLeaves){builder.rows[0],
+                                unzeroed(count / (leaf_size - leaf_size / 2) + 1, sizeof(int)), 0};
     for (int i = 0; order == NULL && i < count; i++)
         builder.rows[1][i] = i;
 

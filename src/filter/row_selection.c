@@ -100,7 +100,8 @@ static void run_pass(Pass *pass, Snapshots *snapshots, TimestampTz restart, Time
     const TelemetrySnapshot *snapshot;
 
     snapshots_rewind(snapshots);
-    for (int64 at = 0; (snapshot = snapshots_next(snapshots)) != NULL && snapshot->bucket < until; at++) {
+    for (int64 at = 0; (snapshot = snapshots_next(snapshots)) != NULL && snapshot->bucket < until;
+         at++) {
         budget_reserve(pass->keep, pass->keep_capacity, at + 1, WHAT);
         if (snapshot->bucket >= restart) {
             for (int i = 0; i < pass->place_count; i++) {
@@ -137,9 +138,11 @@ static bool *select_rows(const Filter *filter, Snapshots *snapshots, TimestampTz
         pass.buffers = budget_array(Buffer, pass.place_count, WHAT);
         run_pass(&pass, snapshots, restart, until);
         MemoryContextSwitchTo(caller);
-        for (int i = 0, place = pass.first_place; learnt != NULL && i < pass.place_count; i++, place++)
+        for (int i = 0, place = pass.first_place; learnt != NULL && i < pass.place_count;
+             i++, place++)
             if (pass.buffers[i].selector != NULL) {
-                learnt[place] = selector_create(settings, filter->kept.count, snapshots->places.items[place]);
+                learnt[place] =
+                    selector_create(settings, filter->kept.count, snapshots->places.items[place]);
                 selector_copy(learnt[place], pass.buffers[i].selector);
             }
         MemoryContextDelete(scratch);

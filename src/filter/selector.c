@@ -29,7 +29,8 @@
 /* Of a row's own score beside its context's mean: a spike of one row must still stand out. */
 #define OWN_WEIGHT 0.3f
 
-const char *const INSTANCE_METHOD_NAMES[] = {"joint", "statistic", "kd_tree", "random", "none", NULL};
+const char *const INSTANCE_METHOD_NAMES[] = {"joint",  "statistic", "kd_tree",
+                                             "random", "none",      NULL};
 
 struct Selector {
     const SelectorSettings *settings;
@@ -144,7 +145,8 @@ static void add_context(Selector *selector, float *scores, int count)
     for (int i = 0; i < before + count; i++)
         sums[i + 1] = sums[i] + (i < before ? history->recent[i] : scores[i - before]);
     history->recent_count = Min(context, before + count);
-    for (int i = 0, at = before + count - history->recent_count; i < history->recent_count; i++, at++)
+    for (int i = 0, at = before + count - history->recent_count; i < history->recent_count;
+         i++, at++)
         history->recent[i] = at < before ? history->recent[at] : scores[at - before];
     for (int row = 0; row < count; row++) {
         int from = Max(before + row - context, 0), to = before + Min(row + context + 1, count);
@@ -160,7 +162,8 @@ static void statistic_scores(const Selector *selector, const float *deviations, 
     const SelectorSettings *settings = selector->settings;
     int width = selector->baseline.width;
     int compared = settings->compared > 0 ? Min(settings->compared, width) : width;
-    int deviating = settings->deviating > 0 ? Min(settings->deviating, compared) : (compared + 15) / 16;
+    int deviating =
+        settings->deviating > 0 ? Min(settings->deviating, compared) : (compared + 15) / 16;
     int *drawn = budget_array(int, compared, WHAT);
     float *sizes = budget_array(float, 2 * (Size)compared, WHAT);
 
@@ -271,6 +274,7 @@ void selector_run(Selector *selector, const double *readings, int count, bool *k
         MemoryContextDelete(scratch);
     } else
         for (int row = 0; row < count; row++)
-            keep[row] = settings->method == INSTANCES_NONE || pg_prng_double(&random) < settings->ratio;
+            keep[row] =
+                settings->method == INSTANCES_NONE || pg_prng_double(&random) < settings->ratio;
     selector->history.buffers++;
 }

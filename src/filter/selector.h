@@ -21,14 +21,14 @@ extern const char *const INSTANCE_METHOD_NAMES[];
 
 typedef struct SelectorSettings {
     InstanceMethod method;
-    double ratio; /* of rows to keep, in the long run */
-    int buffer;   /* rows */
-    int memory;   /* buffers */
-    int context;  /* a row's score is averaged with this many on each side */
-    int heartbeat; /* one of this many rows is kept at the least; 0 for no such rule */
+    double ratio;     /* of rows to keep, in the long run */
+    int buffer;       /* rows */
+    int memory;       /* buffers */
+    int context;      /* a row's score is averaged with this many on each side */
+    int heartbeat;    /* one of this many rows is kept at the least; 0 for no such rule */
     double threshold; /* on the deviation; 0 for the one that gives the ratio */
-    int compared;  /* statistic: sensors drawn for each buffer; 0 for all */
-    int deviating; /* statistic: how many of them must deviate; 0 for one in sixteen */
+    int compared;     /* statistic: sensors drawn for each buffer; 0 for all */
+    int deviating;    /* statistic: how many of them must deviate; 0 for one in sixteen */
     int leaf_size;
     double low_rate; /* kd_tree: of a buffer like the last one */
     double high_rate;

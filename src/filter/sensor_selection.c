@@ -95,7 +95,8 @@ static bool *select_best(const Snapshots *snapshots, const FilterSettings *setti
 
     for (int i = 0; i < width; i++)
         component_of[i] = dictionary_add(components, span_of(names[i]));
-    return select_by_component(scores, component_of, width, (int)round(settings->feature_ratio * width));
+    return select_by_component(scores, component_of, width,
+                               (int)round(settings->feature_ratio * width));
 }
 
 static double *random_scores(Names sensors, uint64 seed)
@@ -151,8 +152,9 @@ Filter *filter_select_sensors(Snapshots *snapshots, const FilterSettings *settin
         filter->selected = select_best(snapshots, settings,
                                        random_scores(snapshots->sensors, settings->instances.seed));
     else {
-        filter->scores = scores != NULL ? scores
-                                        : rank_snapshots(snapshots, settings->features, settings->bins, until);
+        filter->scores = scores != NULL
+                             ? scores
+                             : rank_snapshots(snapshots, settings->features, settings->bins, until);
         filter->selected = select_best(snapshots, settings, filter->scores);
     }
     filter_list_kept(filter);

@@ -3,9 +3,8 @@
 #include "learn/select.h"
 
 /* Quickselect whose inner loop has no branch to mispredict. */
- */
 #define DEFINE_SELECT(name, type)                                                                  \
-    type name(type *values, type *spare, int count, int k)                                  \
+    type name(type *values, type *spare, int count, int k)                                         \
     {                                                                                              \
         for (uint32 random = count;;) {                                                            \
             type picks[3];                                                                         \
@@ -33,5 +32,5 @@
         }                                                                                          \
     }
 
-DEFINE_SELECT(select_float, float)
-DEFINE_SELECT(select_double, double)
+DEFINE_SELECT(select_float, float);
+DEFINE_SELECT(select_double, double);

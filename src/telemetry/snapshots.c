@@ -138,7 +138,7 @@ static void arrange_sensors(Snapshots *snapshots, const bool *reports)
         if (slot >= 0 && dictionary_find(counters, sensors->words[i % sensors->count]) >= 0)
             is_counter[slot] = true;
         if (slot >= 0 && aligner->readings->has_reading[i % sensors->count])
- snapshots->is_read[slot] = true;
+            snapshots->is_read[slot] = true;
         if (slot >= 0 && settings->whole_machine)
             snapshots->sensor_places[slot] =
                 aligner->readings->places->words[i / sensors->count].data;
