@@ -7,7 +7,8 @@
 
 # shellcheck disable=SC2034
 {
-    BUILD_PACKAGES=(gcc libc6-dev make libopenblas-serial-dev postgresql-NN postgresql-server-dev-NN)
+    BUILD_PACKAGES=(gcc libc6-dev make libopenblas-serial-dev libsvm-dev postgresql-NN
+        postgresql-server-dev-NN)
     TEST_PACKAGES=(postgresql-NN-pgtap)
     LINT_PACKAGES=(clang-format clang-tidy shellcheck postgresql-NN-plpgsql-check)
 }
