@@ -22,6 +22,7 @@ server_ctl() {
 }
 
 remove_server() {
+    trap '' INT TERM HUP PIPE # a second Ctrl-C must not leave the server running
     if [ -f "$SERVER_HOME/data/postmaster.pid" ]; then
         server_ctl stop --mode immediate || true
     fi
@@ -50,7 +51,7 @@ start_server() {
     [ "${RASFP_IN_PLACE:-}" != 1 ] || SERVER_TREE=
     SERVER_BIN=$SERVER_TREE$("$PG_CONFIG" --bindir)
     trap remove_server EXIT
-    trap 'exit 130' INT TERM HUP
+    trap 'trap "" INT TERM HUP; exit 130' INT TERM HUP
 
     [ -z "$SERVER_TREE" ] || copy_server_tree
     MAKEFLAGS='' make --silent -j"$(nproc)" install PG_CONFIG="$PG_CONFIG" DESTDIR="$SERVER_TREE"
