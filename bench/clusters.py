@@ -13,7 +13,7 @@ from harness import connection, race, report, sql, target
 ROWS = int(os.environ.get("ROWS", "5000000"))
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 
-# Rows are about 4 s apart in the log's quiet hours.
+# Outside storms, rows are about 4 s apart.
 GAPS = {"few": "20 seconds", "many": "5 seconds"}
 
 # Each query reads every column of every cluster, and returns the same three numbers.
@@ -28,6 +28,14 @@ PLAIN = """
                            AS is_first
                 FROM {table}) AS marked) AS numbered
     GROUP BY cluster"""
+# Less usual, but faster: only each cluster's first row reaches the second pass.
+TUNED = """
+    SELECT ts AS started, lead(previous, 1, (SELECT max(ts) FROM {table})) OVER later AS ended,
+           lead(n, 1, (SELECT count(*) + 1 FROM {table})) OVER later - n AS events
+    FROM (SELECT ts, lag(ts) OVER each_row AS previous, row_number() OVER each_row AS n
+          FROM {table} WINDOW each_row AS (ORDER BY ts ROWS UNBOUNDED PRECEDING)) AS marked
+    WHERE previous IS NULL OR ts - previous >= interval '{gap}'
+    WINDOW later AS (ORDER BY ts)"""
 WINDOW = "SELECT max(n) FROM (SELECT {call} OVER (ORDER BY ts) AS n FROM {table}) AS numbered"
 
 
@@ -53,13 +61,16 @@ def load(duck: duckdb.DuckDBPyConnection) -> None:
 def time_aggregate(duck: duckdb.DuckDBPyConnection, table: str, gap: str) -> None:
     ours = CHECK.format(AGGREGATE.format(table=table, gap=gap))
     plain = CHECK.format(PLAIN.format(table=table, gap=gap))
+    tuned = CHECK.format(TUNED.format(table=table, gap=gap))
     answers = set()
     seconds = race(
         {
             "reading the rows": partial(sql, f"SELECT count(ts) FROM {table}"),
             "temporal_clusters": lambda: answers.update(sql(ours)),
             "plain SQL": lambda: answers.update(sql(plain)),
+            "tuned SQL": lambda: answers.update(sql(tuned)),
             "DuckDB": lambda: answers.update(duck.execute(plain).fetchall()),
+            "DuckDB, tuned": lambda: answers.update(duck.execute(tuned).fetchall()),
         },
         ROUNDS,
     )
@@ -68,6 +79,10 @@ def time_aggregate(duck: duckdb.DuckDBPyConnection, table: str, gap: str) -> Non
     report(f"{ROWS:,} {table} rows to {answers.pop()[0]:,} clusters", seconds, ROWS)
     target("speed over plain SQL", seconds["plain SQL"] / seconds["temporal_clusters"], at_least=8)
     target("speed over DuckDB", seconds["DuckDB"] / seconds["temporal_clusters"], at_least=2)
+    for tuned_peer in ("tuned SQL", "DuckDB, tuned"):
+        print(
+            f"  speed over {tuned_peer}: {seconds[tuned_peer] / seconds['temporal_clusters']:.2f}"
+        )
 
 
 def time_window(table: str, gap: str) -> None:
