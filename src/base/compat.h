@@ -8,4 +8,8 @@
 #include "varatt.h"
 #endif
 
+#if PG_VERSION_NUM >= 180000
+#define pg_attribute_noreturn() __attribute__((noreturn))
+#endif
+
 #endif
