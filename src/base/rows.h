@@ -2,6 +2,7 @@
 #ifndef RASFP_BASE_ROWS_H
 #define RASFP_BASE_ROWS_H
 
+#include "datatype/timestamp.h"
 #include "fmgr.h"
 #include "nodes/execnodes.h"
 
