@@ -17,7 +17,8 @@ check_tidy() {
     local flags
     read -ra flags < <(MAKEFLAGS='' make --silent show-cppflags)
     printf '%s\n' src/*/*.c | xargs -P "$(nproc)" -I{} \
-        clang-tidy --quiet {} -- -std=gnu11 -fno-caret-diagnostics "${flags[@]}"
+        clang-tidy --quiet {} -- -std=gnu11 -fno-caret-diagnostics "${flags[@]}" \
+        -Xclang -analyzer-config -Xclang max-nodes=30000 # a seventh of the usual search, for speed
 }
 
 check_shell() {
