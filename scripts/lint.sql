@@ -19,4 +19,6 @@ SELECT format('%s, line %s: %s: %s', p.oid::regprocedure, fault.lineno, fault.le
 FROM members JOIN pg_proc AS p ON (p.tableoid, p.oid) = (classid, objid),
      plpgsql_check_function_tb(p.oid, fatal_errors => false) AS fault
 WHERE p.prolang = (SELECT oid FROM pg_language WHERE lanname = 'plpgsql')
+  -- Said of every function that returns the rows of a dynamic query.
+  AND fault.detail IS DISTINCT FROM 'cannot to determine result of dynamic SQL'
 ORDER BY 1;
