@@ -1,8 +1,10 @@
-/* Prediction accuracy: the F-measure of a classifier that tells a lead time ahead who is abnormal. */
+/* Prediction accuracy: the F-measure of a classifier that tells a lead time ahead who is abnormal.
+ */
 #include "postgres.h"
 
 #include <math.h>
 
+#include "common/pg_prng.h"
 #include "portability/instr_time.h"
 #include "utils/memutils.h"
 
@@ -16,7 +18,11 @@
 #define MAX_INPUT 10
 
 /* Classes, as a network orders them. */
-enum { POSITIVE, NEGATIVE, UNUSED };
+enum {
+    POSITIVE,
+    NEGATIVE,
+    UNUSED
+};
 
 const char *const CLASSIFIER_NAMES[] = {"svm", "logistic", "mlp", NULL};
 
@@ -53,8 +59,12 @@ static Samples gather(const Experiment *experiment, const Subset *subset)
     wanted[NEGATIVE] = Min(sizes[NEGATIVE], limit - wanted[POSITIVE]);
 
     int64 count = wanted[POSITIVE] + wanted[NEGATIVE];
-    Samples samples = {0, width, 2, budget_array(float, count *width, WHAT),
-                       budget_array(uint8, count, WHAT), budget_array(float, count, WHAT)};
+    Samples samples = {0,
+                       width,
+                       2,
+                       budget_array(float, count *width, WHAT),
+                       budget_array(uint8, count, WHAT),
+                       budget_array(float, count, WHAT)};
     pg_prng_state random;
 
     pg_prng_seed(&random, experiment->svm.seed);
@@ -64,12 +74,15 @@ static Samples gather(const Experiment *experiment, const Subset *subset)
         int class = class_of(experiment, subset, i);
 
         if (class == UNUSED ||
-            (int64)pg_prng_uint64_range(&random, 0, sizes[class] - ++seen[class]) >= wanted[class] - taken[class])
+            (int64)pg_prng_uint64_range(&random, 0, sizes[class] - ++seen[class]) >=
+                wanted[class] - taken[class])
             continue;
         taken[class]++;
         for (int j = 0; j < width; j++) {
-            double value = standardised(experiment, snapshot, subset->filter != NULL ? subset->filter->kept_slots[j] : j);
-            samples.inputs[samples.count * width + j] = (float)Max(Min(value, MAX_INPUT), -MAX_INPUT);
+            double value = standardised(experiment, snapshot,
+                                        subset->filter != NULL ? subset->filter->kept_slots[j] : j);
+            samples.inputs[samples.count * width + j] =
+                (float)Max(Min(value, MAX_INPUT), -MAX_INPUT);
         }
         samples.labels[samples.count] = class;
         samples.weights[samples.count++] = (float)sizes[class] / (float)wanted[class];
@@ -100,7 +113,8 @@ static Ranked *rank_samples(Trained trained, const Samples *samples)
     else
         network_predict(trained.network, samples->inputs, samples->count, scores);
     for (int64 i = 0; i < samples->count; i++)
-        rows[i] = (Ranked){trained.svm != NULL ? scores[i] : logf(scores[2 * i]) - logf(scores[2 * i + 1]),
+        rows[i] = (Ranked){trained.svm != NULL ? scores[i]
+                                               : logf(scores[2 * i]) - logf(scores[2 * i + 1]),
                            samples->labels[i] == POSITIVE};
     ranked_sort(rows, samples->count);
     return rows;
@@ -144,8 +158,9 @@ static double train_and_score(const Experiment *experiment, Classifier classifie
     if (classifier == CLASSIFIER_SVM)
         trained.svm = svm_fit(training, &experiment->svm);
     else {
-        NetworkSettings settings = network_settings(
-            classifier == CLASSIFIER_MLP ? NETWORK_MLP : NETWORK_LOGISTIC, NULL, experiment->svm.seed);
+        NetworkSettings settings =
+            network_settings(classifier == CLASSIFIER_MLP ? NETWORK_MLP : NETWORK_LOGISTIC, NULL,
+                             experiment->svm.seed);
         trained.network = network_train(training, 0, &settings);
     }
 

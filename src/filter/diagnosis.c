@@ -23,8 +23,10 @@ static void add_culprit(const Datum *values, const bool *nulls, void *state)
 {
     CulpritReader *reader = state;
     Span sensor = span_of_text(values[0], nulls[0]), place = span_of_text(values[1], nulls[1]);
-    Span pair = span_of(psprintf("%.*s/%.*s", place.length, place.data, sensor.length, sensor.data));
-    int slot = dictionary_find(reader->sensors, reader->whole_machine && place.length > 0 ? pair : sensor);
+    Span pair =
+        span_of(psprintf("%.*s/%.*s", place.length, place.data, sensor.length, sensor.data));
+    int slot =
+        dictionary_find(reader->sensors, reader->whole_machine && place.length > 0 ? pair : sensor);
     int known = reader->seen->count;
 
     if (slot >= 0 && dictionary_add(reader->seen, pair) == known)
@@ -37,9 +39,10 @@ static void weigh_culprits(const Snapshots *snapshots, Period period, Oid culpri
     CulpritReader reader = {snapshots->settings.whole_machine,
                             dictionary_of(snapshots->sensors, "sensors"),
                             dictionary_create("culprits"), sites.weights};
-    SourceScan scan = {.select_list = psprintf("%s, %s", column_as(source_require(source, &SENSOR_ROLE), "text"),
-                                               column_as(source_find(source, &PLACE_ROLE), "text")),
-                       .period = period};
+    SourceScan scan = {
+        .select_list = psprintf("%s, %s", column_as(source_require(source, &SENSOR_ROLE), "text"),
+                                column_as(source_find(source, &PLACE_ROLE), "text")),
+        .period = period};
 
     for (int i = 0; i < source->column_count; i++)
         if (column_has_type(&source->columns[i], COLUMN_TIME))
@@ -86,7 +89,8 @@ static void weigh_deviations(const Experiment *experiment, Period period, Sites 
     }
     for (Size i = 0; i < places * width; i++)
         sites.weights[i % width] +=
-            deviating[i] > 0 && (double)deviating[i] >= REPORTING_SHARE * (double)abnormal[i / width];
+            deviating[i] > 0 &&
+            (double)deviating[i] >= REPORTING_SHARE * (double)abnormal[i / width];
     pfree(deviating);
 }
 

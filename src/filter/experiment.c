@@ -92,7 +92,8 @@ void experiment_standardise(Experiment *experiment, TimestampTz until)
 {
     Snapshots *snapshots = experiment->snapshots;
     Size width = snapshots->sensors.count, cells = width * snapshots->places.count;
-    Spread *own = budget_array(Spread, cells + width, "each place's sensors"), *pooled = own + cells;
+    Spread *own = budget_array(Spread, cells + width, "each place's sensors"),
+           *pooled = own + cells;
     const TelemetrySnapshot *snapshot;
 
     snapshots_rewind(snapshots);
@@ -110,7 +111,8 @@ void experiment_standardise(Experiment *experiment, TimestampTz until)
         const Spread *spread = own[i].count > 1 ? &own[i] : &pooled[i % width];
         experiment->centre[i] = spread->mean;
         experiment->scale[i] =
-            spread->count > 1 ? 1 / (sqrt(spread->squares / spread->count) + 1 / LARGEST_READING) : 0;
+            spread->count > 1 ? 1 / (sqrt(spread->squares / spread->count) + 1 / LARGEST_READING)
+                              : 0;
     }
     pfree(own);
 }
@@ -122,7 +124,8 @@ static int64 row_bytes(const char *place, int sensors)
            MAXALIGN(VARHDRSZ_SHORT + strlen(place)) + sensors * sizeof(double);
 }
 
-Savings measure_savings(const Experiment *experiment, const Filter *filter, const bool *keep, Period period)
+Savings measure_savings(const Experiment *experiment, const Filter *filter, const bool *keep,
+                        Period period)
 {
     const Snapshots *snapshots = experiment->snapshots;
     double rows[2] = {0, 0}, abnormal[2] = {0, 0}; /* all, and kept */

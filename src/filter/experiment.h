@@ -50,7 +50,8 @@ TimestampTz experiment_split(const Experiment *experiment, double share);
 void experiment_standardise(Experiment *experiment, TimestampTz until);
 
 /* A reading in standard deviations from its place's normal; 0 if it is missing. */
-static inline double standardised(const Experiment *experiment, const TelemetrySnapshot *snapshot, int sensor)
+static inline double standardised(const Experiment *experiment, const TelemetrySnapshot *snapshot,
+                                  int sensor)
 {
     Size at = (Size)snapshot->place * experiment->snapshots->sensors.count + sensor;
     double value = (snapshot->readings[sensor] - experiment->centre[at]) * experiment->scale[at];
@@ -82,7 +83,8 @@ typedef struct Savings {
     double time_preservation; /* NaN with no abnormal snapshot */
 } Savings;
 
-Savings measure_savings(const Experiment *experiment, const Filter *filter, const bool *keep, Period period);
+Savings measure_savings(const Experiment *experiment, const Filter *filter, const bool *keep,
+                        Period period);
 
 typedef struct Accuracy {
     double f_measure; /* NaN when the scored period has nothing to find */

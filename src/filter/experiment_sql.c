@@ -67,7 +67,8 @@ static TimestampTz usual_split(const Experiment *experiment, const Filter *filte
     bool has_fault[2] = {false, false};
 
     for (int64 i = 0; i < experiment->count; i++)
-        has_fault[experiment->instances[i].bucket >= filter->fitted.until] |= experiment->instances[i].abnormal;
+        has_fault[experiment->instances[i].bucket >= filter->fitted.until] |=
+            experiment->instances[i].abnormal;
     return has_fault[0] && has_fault[1] ? filter->fitted.until : experiment_split(experiment, 0.5);
 }
 
@@ -77,7 +78,8 @@ static Filter *unseeing(Filter *filter, Snapshots *snapshots, TimestampTz split)
     if (filter->fitted.until <= split)
         return filter;
     ereport(NOTICE, errmsg("the filter was fitted on rows after the split, so its settings were "
-                           "fitted again on those before %s", timestamptz_to_str(split)));
+                           "fitted again on those before %s",
+                           timestamptz_to_str(split)));
     filter = filter_select_sensors(snapshots, &filter->settings, NULL, split);
     filter_learn_places(filter, snapshots);
     return filter;
@@ -86,16 +88,28 @@ static Filter *unseeing(Filter *filter, Snapshots *snapshots, TimestampTz split)
 PG_FUNCTION_INFO_V1(rasfp_evaluate_filter);
 Datum rasfp_evaluate_filter(PG_FUNCTION_ARGS)
 {
-    enum { ARG_FILTER, ARG_TELEMETRY, ARG_CLASSIFIER, ARG_LEAD, ARG_SPLIT, ARG_CULPRITS, ARG_COMMON,
-           ARG_SEED = ARG_COMMON + COMMON_ARGUMENTS, ARG_OPTIONS };
+    enum {
+        ARG_FILTER,
+        ARG_TELEMETRY,
+        ARG_CLASSIFIER,
+        ARG_LEAD,
+        ARG_SPLIT,
+        ARG_CULPRITS,
+        ARG_COMMON,
+        ARG_SEED = ARG_COMMON + COMMON_ARGUMENTS,
+        ARG_OPTIONS
+    };
     Rows *rows = rows_begin(fcinfo);
     MemoryContext job = job_begin();
     Filter *filter = filter_argument(fcinfo, ARG_FILTER);
-    int only = PG_ARGISNULL(ARG_CLASSIFIER) ? -1
-                   : choice_of(text_argument(fcinfo, ARG_CLASSIFIER, "classifier"), CLASSIFIER_NAMES, "classifier");
+    int only = PG_ARGISNULL(ARG_CLASSIFIER)
+                   ? -1
+                   : choice_of(text_argument(fcinfo, ARG_CLASSIFIER, "classifier"),
+                               CLASSIFIER_NAMES, "classifier");
     int64 lead = duration_argument(fcinfo, ARG_LEAD, "lead_time", 0);
     Options *options = options_argument(fcinfo, ARG_OPTIONS);
-    Experiment *experiment = experiment_create(options, DatumGetInt64(required_argument(fcinfo, ARG_SEED, "seed")));
+    Experiment *experiment =
+        experiment_create(options, DatumGetInt64(required_argument(fcinfo, ARG_SEED, "seed")));
 
     options_finish(options);
 
@@ -118,7 +132,8 @@ Datum rasfp_evaluate_filter(PG_FUNCTION_ARGS)
     for (int classifier = 0; classifier < CLASSIFIERS; classifier++) {
         if (only >= 0 && classifier != only)
             continue;
-        verdict.accuracy = measure_accuracy(experiment, classifier, filter, keep, scored.since, scored);
+        verdict.accuracy =
+            measure_accuracy(experiment, classifier, filter, keep, scored.since, scored);
         verdict.raw = measure_accuracy(experiment, classifier, NULL, NULL, scored.since, scored);
         put_text(rows, CLASSIFIER_NAMES[classifier]);
         put_verdict(rows, &verdict);
@@ -144,18 +159,30 @@ static Verdict judge(const Search *search, const Filter *filter, Period period, 
 PG_FUNCTION_INFO_V1(rasfp_search_filter);
 Datum rasfp_search_filter(PG_FUNCTION_ARGS)
 {
-    enum { ARG_TELEMETRY, ARG_MAX_LOSS, ARG_CLASSIFIER, ARG_LEAD, ARG_SPLIT, ARG_TEST_SPLIT, ARG_CULPRITS,
-           ARG_COMMON, ARG_SEED = ARG_COMMON + COMMON_ARGUMENTS, ARG_OPTIONS };
+    enum {
+        ARG_TELEMETRY,
+        ARG_MAX_LOSS,
+        ARG_CLASSIFIER,
+        ARG_LEAD,
+        ARG_SPLIT,
+        ARG_TEST_SPLIT,
+        ARG_CULPRITS,
+        ARG_COMMON,
+        ARG_SEED = ARG_COMMON + COMMON_ARGUMENTS,
+        ARG_OPTIONS
+    };
     Rows *rows = rows_begin(fcinfo);
     MemoryContext job = job_begin();
     Options *options = options_argument(fcinfo, ARG_OPTIONS);
     FilterSettings settings = filter_settings(options);
-    Experiment *experiment = experiment_create(options, DatumGetInt64(required_argument(fcinfo, ARG_SEED, "seed")));
-    Search search = {
-        .experiment = experiment,
-        .settings = &settings,
-        .classifier = choice_of(text_argument(fcinfo, ARG_CLASSIFIER, "classifier"), CLASSIFIER_NAMES, "classifier"),
-        .max_loss = DatumGetFloat8(required_argument(fcinfo, ARG_MAX_LOSS, "max_loss"))};
+    Experiment *experiment =
+        experiment_create(options, DatumGetInt64(required_argument(fcinfo, ARG_SEED, "seed")));
+    Search search = {.experiment = experiment,
+                     .settings = &settings,
+                     .classifier = choice_of(text_argument(fcinfo, ARG_CLASSIFIER, "classifier"),
+                                             CLASSIFIER_NAMES, "classifier"),
+                     .max_loss =
+                         DatumGetFloat8(required_argument(fcinfo, ARG_MAX_LOSS, "max_loss"))};
     int64 lead = duration_argument(fcinfo, ARG_LEAD, "lead_time", 0);
     Oid culprits = optional_relation(fcinfo, ARG_CULPRITS);
     Oid events = optional_relation(fcinfo, ARG_COMMON + COMMON_EVENTS);
@@ -164,21 +191,25 @@ Datum rasfp_search_filter(PG_FUNCTION_ARGS)
     if (!(search.max_loss >= 0 && search.max_loss <= 1))
         refuse_value(errmsg("max_loss must be between 0 and 1, not %g", search.max_loss));
 
-    Snapshots *snapshots = snapshots_arguments(fcinfo, ARG_TELEMETRY, ARG_COMMON, &settings.snapshots);
+    Snapshots *snapshots =
+        snapshots_arguments(fcinfo, ARG_TELEMETRY, ARG_COMMON, &settings.snapshots);
     experiment_load(experiment, snapshots, lead);
-    search.judged = (Period){split_argument(fcinfo, ARG_SPLIT, experiment_split(experiment, 0.5)),
-                             split_argument(fcinfo, ARG_TEST_SPLIT, experiment_split(experiment, 0.75))};
+    search.judged =
+        (Period){split_argument(fcinfo, ARG_SPLIT, experiment_split(experiment, 0.5)),
+                 split_argument(fcinfo, ARG_TEST_SPLIT, experiment_split(experiment, 0.75))};
     require_faults(experiment, (Period){DT_NOBEGIN, search.judged.since}, "train on");
     require_faults(experiment, search.judged, "choose a filter on");
     experiment_standardise(experiment, search.judged.since);
     search.sites = abnormal_sites(experiment, search.judged, culprits, events);
-    search.raw_f_measure =
-        measure_accuracy(experiment, search.classifier, NULL, NULL, search.judged.since, search.judged).f_measure;
+    search.raw_f_measure = measure_accuracy(experiment, search.classifier, NULL, NULL,
+                                            search.judged.since, search.judged)
+                               .f_measure;
 
     Filter *filter = search_filter(&search);
     Period periods[] = {search.judged, {search.judged.until, DT_NOEND}};
     for (size_t i = 0; i < lengthof(periods) && periods[i].since < snapshots->span.until; i++) {
-        Verdict verdict = judge(&search, filter, periods[i], abnormal_sites(experiment, periods[i], culprits, events));
+        Verdict verdict = judge(&search, filter, periods[i],
+                                abnormal_sites(experiment, periods[i], culprits, events));
         put_text(rows, i == 0 ? "choice" : "test");
         put_text(rows, FEATURE_METHOD_NAMES[filter->settings.features]);
         put_text(rows, INSTANCE_METHOD_NAMES[filter->settings.instances.method]);

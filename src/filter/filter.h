@@ -75,6 +75,9 @@ bool filter_drops_sensor(const Filter *filter, const char *sensor);
 void filter_rows(const Filter *filter, const char *place, const TimestampTz *times,
                  double *readings, int64 count, bool *keep);
 
+/* "problem" says what cannot be done without them. */
+void require_labels(const Snapshots *snapshots, const char *problem);
+
 /* The calls below take snapshots that have the filter's sensors, and rewind them first. */
 
 /* By sensor, from the labelled snapshots before a time. Refuses unless both labels occur. */

@@ -55,7 +55,8 @@ static bool admit(const Search *search, Candidate candidate, Candidates *candida
     MemoryContext scratch = scratch_context();
     MemoryContext caller = MemoryContextSwitchTo(scratch);
     Filter *filter = fit_candidate(search, &candidate);
-    Savings savings = measure_savings(search->experiment, filter, run_candidate(search, filter), search->judged);
+    Savings savings =
+        measure_savings(search->experiment, filter, run_candidate(search, filter), search->judged);
 
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(scratch);
@@ -69,7 +70,8 @@ static bool admit(const Search *search, Candidate candidate, Candidates *candida
 static bool is_tried(const Candidates *candidates, const Filter *sensors)
 {
     for (int i = 0; i < candidates->count; i++)
-        if (memcmp(candidates->items[i].sensors->selected, sensors->selected, sensors->sensors->count) == 0)
+        if (memcmp(candidates->items[i].sensors->selected, sensors->selected,
+                   sensors->sensors->count) == 0)
             return true;
     return false;
 }
@@ -84,7 +86,8 @@ static void admit_sensor_set(const Search *search, const Filter *sensors, Candid
         return;
     for (size_t method = 0; method < lengthof(METHODS); method++)
         for (size_t i = 0; i < lengthof(INSTANCE_RATIOS); i++)
-            if (!admit(search, (Candidate){sensors, location, METHODS[method], INSTANCE_RATIOS[i]}, candidates))
+            if (!admit(search, (Candidate){sensors, location, METHODS[method], INSTANCE_RATIOS[i]},
+                       candidates))
                 break;
 }
 
@@ -93,8 +96,9 @@ static bool keeps_f_measure(const Search *search, const Candidate *candidate)
     MemoryContext scratch = scratch_context();
     MemoryContext caller = MemoryContextSwitchTo(scratch);
     Filter *filter = fit_candidate(search, candidate);
-    Accuracy accuracy = measure_accuracy(search->experiment, search->classifier, filter,
-                                         run_candidate(search, filter), search->judged.since, search->judged);
+    Accuracy accuracy =
+        measure_accuracy(search->experiment, search->classifier, filter,
+                         run_candidate(search, filter), search->judged.since, search->judged);
 
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(scratch);
@@ -110,11 +114,13 @@ Filter *search_filter(const Search *search)
     Filter *everything = filter_select_sensors(snapshots, &settings, NULL, until);
 
     admit_sensor_set(search, everything, candidates);
-    for (settings.features = FEATURES_INFO_GAIN; settings.features <= FEATURES_PEARSON; settings.features++) {
+    for (settings.features = FEATURES_INFO_GAIN; settings.features <= FEATURES_PEARSON;
+         settings.features++) {
         double *scores = rank_snapshots(snapshots, settings.features, settings.bins, until);
         for (size_t i = 0; i < lengthof(FEATURE_RATIOS); i++) {
             settings.feature_ratio = FEATURE_RATIOS[i];
-            admit_sensor_set(search, filter_select_sensors(snapshots, &settings, scores, until), candidates);
+            admit_sensor_set(search, filter_select_sensors(snapshots, &settings, scores, until),
+                             candidates);
         }
     }
 

@@ -11,15 +11,19 @@
 #include "base/memory.h"
 #include "filter/filter.h"
 
+void require_labels(const Snapshots *snapshots, const char *problem)
+{
+    if (!snapshots->has_labels)
+        refuse(ERRCODE_UNDEFINED_COLUMN, errmsg("%s without labels", problem),
+               errhint("Give the relation a boolean column \"abnormal\", or pass a relation of "
+                       "ERROR and FATAL events as \"events\"."));
+}
+
 double *rank_snapshots(Snapshots *snapshots, FeatureMethod method, int bins, TimestampTz until)
 {
-    const char *hint = "Give the relation a boolean column \"abnormal\", or pass a relation of "
-                       "ERROR and FATAL events as \"events\".";
     const TelemetrySnapshot *snapshot;
 
-    if (!snapshots->has_labels)
-        refuse(ERRCODE_UNDEFINED_COLUMN, errmsg("sensors cannot be ranked without labels"),
-               errhint("%s", hint));
+    require_labels(snapshots, "sensors cannot be ranked");
 
     double *scores = budget_array(double, snapshots->sensors.count, "a ranking");
     MemoryContext scratch = scratch_context();

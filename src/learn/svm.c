@@ -118,7 +118,8 @@ static void set_vectors(Svm *svm, const Samples *samples, const int64 *rows, int
     }
 }
 
-static void fit_scaling(Svm *svm, const Samples *samples, const int64 *rows, int count, double gamma)
+static void fit_scaling(Svm *svm, const Samples *samples, const int64 *rows, int count,
+                        double gamma)
 {
     int varying = 0;
 
@@ -197,17 +198,25 @@ static void say_nothing(const char *message)
 }
 
 /* Keeps the support vectors alone in "rows", and returns how many. */
-static int solve(Svm *svm, const struct svm_problem *problem, double cost, int positives, int64 *rows)
+static int solve(Svm *svm, const struct svm_problem *problem, double cost, int positives,
+                 int64 *rows)
 {
     double half = problem->l / 2.0;
     struct svm_parameter parameters = {
-        .svm_type = C_SVC, .kernel_type = PRECOMPUTED, .cache_size = 40, .eps = 0.001, .C = cost,
-        .nr_weight = 2, .weight_label = (int[]){1, -1},
-        .weight = (double[]){half / positives, half / (problem->l - positives)}, .shrinking = 1};
+        .svm_type = C_SVC,
+        .kernel_type = PRECOMPUTED,
+        .cache_size = 40,
+        .eps = 0.001,
+        .C = cost,
+        .nr_weight = 2,
+        .weight_label = (int[]){1, -1},
+        .weight = (double[]){half / positives, half / (problem->l - positives)},
+        .shrinking = 1};
 
     svm_set_print_string_function(say_nothing);
 
-    /* Its first class is the positive one, whose rows came first; indices ascend for that reason too. */
+    /* Its first class is the positive one, whose rows came first; indices ascend for that reason
+     * too. */
     struct svm_model *model = svm_train(problem, &parameters);
     int count = model->l;
     for (int v = 0; v < count; v++) {
@@ -228,7 +237,8 @@ Svm *svm_fit(const Samples *samples, const SvmSettings *settings)
     pg_prng_seed(&random, settings->seed);
 
     int positives = draw_side(samples, true, settings->sample / 2, &random, rows);
-    int count = positives + draw_side(samples, false, settings->sample - positives, &random, rows + positives);
+    int count = positives +
+                draw_side(samples, false, settings->sample - positives, &random, rows + positives);
     svm->width = samples->width;
     svm->coefficients = budget_array(float, padded(count), WHAT);
     fit_scaling(svm, samples, rows, count, settings->gamma);
@@ -246,7 +256,8 @@ Svm *svm_fit(const Samples *samples, const SvmSettings *settings)
 }
 
 VECTOR_KERNEL
-static float weighted_sum(const float *restrict kernel, const float *restrict coefficients, int count)
+static float weighted_sum(const float *restrict kernel, const float *restrict coefficients,
+                          int count)
 {
     float sums[BLOCK] = {0}, sum = 0;
 

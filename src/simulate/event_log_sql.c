@@ -8,6 +8,7 @@
 #include "base/arguments.h"
 #include "base/errors.h"
 #include "simulate/event_log.h"
+#include "simulate/simulate_sql.h"
 
 #define MAX_EVENTS INT64CONST(1000000000000)
 
@@ -21,14 +22,6 @@ enum {
     ARG_WARNED,
     ARG_DECOYS,
 };
-
-static int64 checked_count(int64 count, const char *name, int64 min, int64 max)
-{
-    if (count < min || count > max)
-        refuse_value(errmsg("%s must be between %lld and %lld, not %lld", name, (long long)min,
-                            (long long)max, (long long)count));
-    return count;
-}
 
 static LogSettings settings_arguments(FunctionCallInfo fcinfo)
 {
@@ -59,17 +52,9 @@ static LogSettings settings_arguments(FunctionCallInfo fcinfo)
 static void begin_log(FunctionCallInfo fcinfo)
 {
     LogSettings settings = settings_arguments(fcinfo);
-    TimestampTz start = DatumGetTimestampTz(required_argument(fcinfo, ARG_START, "start"));
-
-    if (!IS_VALID_TIMESTAMP(start) || start > END_TIMESTAMP - settings.duration)
-        refuse(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE,
-               errmsg("a log cannot start at %s", timestamptz_to_str(start)));
-
-    FuncCallContext *calls = SRF_FIRSTCALL_INIT();
+    FuncCallContext *calls = begin_simulation(fcinfo, ARG_START, settings.duration);
     MemoryContext caller = MemoryContextSwitchTo(calls->multi_call_memory_ctx);
 
-    get_call_result_type(fcinfo, NULL, &calls->tuple_desc);
-    BlessTupleDesc(calls->tuple_desc);
     calls->user_fctx = event_log_create(&settings);
     MemoryContextSwitchTo(caller);
 }

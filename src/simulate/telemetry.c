@@ -21,13 +21,14 @@
 #define PRECURSOR_STRENGTH 0.7
 
 const char *const SIMULATED_SENSOR_NAMES[] = {
-    "inlet_temp", "cpu0_temp", "cpu1_temp", "gpu0_core_temp", "gpu1_core_temp", "gpu0_mem_temp",
-    "gpu1_mem_temp", "dimm_temp", "disk_temp", "fan0", "fan1", "fan2", "fan3", "cpu0_power",
-    "cpu1_power", "gpu0_power", "gpu1_power", "total_power", "core_voltage", "psu_voltage",
+    "inlet_temp",    "cpu0_temp",     "cpu1_temp",   "gpu0_core_temp", "gpu1_core_temp",
+    "gpu0_mem_temp", "gpu1_mem_temp", "dimm_temp",   "disk_temp",      "fan0",
+    "fan1",          "fan2",          "fan3",        "cpu0_power",     "cpu1_power",
+    "gpu0_power",    "gpu1_power",    "total_power", "core_voltage",   "psu_voltage",
     "input_voltage"};
 
-static const double NOISE[SIMULATED_SENSORS] = {0.1, 0.5, 0.5, 0.5, 0.5, 0.4, 0.4, 0.3, 0.2, 40, 40,
-                                                40, 40, 2, 2, 4, 4, 5, 0.002, 0.01, 0.5};
+static const double NOISE[SIMULATED_SENSORS] = {
+    0.1, 0.5, 0.5, 0.5, 0.5, 0.4, 0.4, 0.3, 0.2, 40, 40, 40, 40, 2, 2, 4, 4, 5, 0.002, 0.01, 0.5};
 
 static const FaultKind FAULT_KINDS[] = {
     {"cpu overheats", 1, {CPU0_TEMP}, {28}},
@@ -72,7 +73,8 @@ static double between(pg_prng_state *random, double low, double high)
 static double noise(pg_prng_state *random)
 {
     uint64 bits = pg_prng_uint64(random);
-    double sum = (double)((bits & 0xFFFF) + (bits >> 16 & 0xFFFF) + (bits >> 32 & 0xFFFF) + (bits >> 48));
+    double sum =
+        (double)((bits & 0xFFFF) + (bits >> 16 & 0xFFFF) + (bits >> 32 & 0xFFFF) + (bits >> 48));
 
     return (sum / 0xFFFF - 2) * sqrt(3);
 }
@@ -81,12 +83,14 @@ static double noise(pg_prng_state *random)
 static void schedule_fault(Fleet *fleet)
 {
     const FleetSettings *settings = &fleet->settings;
-    double span = Max(minutes(settings->duration - settings->healthy) - MAX_PRECURSOR - MIN_FAULT, 0);
+    double span =
+        Max(minutes(settings->duration - settings->healthy) - MAX_PRECURSOR - MIN_FAULT, 0);
     double position = (double)fleet->planted + pg_prng_double(&fleet->fault_random);
 
-    fleet->next_fault = fleet->planted < settings->faults
-                            ? minutes(settings->healthy) + span * position / (double)settings->faults
-                            : INFINITY;
+    fleet->next_fault =
+        fleet->planted < settings->faults
+            ? minutes(settings->healthy) + span * position / (double)settings->faults
+            : INFINITY;
 }
 
 /* It goes to a healthy node, and is left out if there is none. */
@@ -101,7 +105,8 @@ static void plant_fault(Fleet *fleet)
             continue;
         node->fault = &FAULT_KINDS[fleet->planted % lengthof(FAULT_KINDS)];
         node->first_sign = fleet->next_fault;
-        node->onset = node->first_sign + between(&fleet->fault_random, MIN_PRECURSOR, MAX_PRECURSOR);
+        node->onset =
+            node->first_sign + between(&fleet->fault_random, MIN_PRECURSOR, MAX_PRECURSOR);
         node->repair = node->onset + between(&fleet->fault_random, MIN_FAULT, MAX_FAULT);
         break;
     }
@@ -187,7 +192,9 @@ bool fleet_next(Fleet *fleet, SimulatedRow *row)
         row->fault = node->fault;
         row->abnormal = now >= node->onset;
 
-        double strength = row->abnormal ? 1 : PRECURSOR_STRENGTH * (now - node->first_sign) / (node->onset - node->first_sign);
+        double strength = row->abnormal ? 1
+                                        : PRECURSOR_STRENGTH * (now - node->first_sign) /
+                                              (node->onset - node->first_sign);
         for (int i = 0; i < node->fault->culprit_count; i++)
             row->readings[node->fault->culprits[i]] += strength * node->fault->effects[i];
     }

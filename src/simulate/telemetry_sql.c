@@ -14,8 +14,24 @@
 
 #define MAX_NODES 100000
 
-enum { ARG_NODES, ARG_SEED, ARG_START, ARG_DURATION, ARG_STEP, ARG_FAULTS, ARG_HEALTHY };
-enum { AT_TIME, AT_LOCATION, AT_READINGS, AT_ABNORMAL = AT_READINGS + SIMULATED_SENSORS, AT_FAULT, AT_CULPRITS, COLUMNS };
+enum {
+    ARG_NODES,
+    ARG_SEED,
+    ARG_START,
+    ARG_DURATION,
+    ARG_STEP,
+    ARG_FAULTS,
+    ARG_HEALTHY
+};
+enum {
+    AT_TIME,
+    AT_LOCATION,
+    AT_READINGS,
+    AT_ABNORMAL = AT_READINGS + SIMULATED_SENSORS,
+    AT_FAULT,
+    AT_CULPRITS,
+    COLUMNS
+};
 
 static void begin_fleet(FunctionCallInfo fcinfo)
 {
@@ -45,7 +61,8 @@ static Datum culprit_array(const FaultKind *fault)
 
     for (int i = 0; i < fault->culprit_count; i++)
         names[i] = CStringGetTextDatum(SIMULATED_SENSOR_NAMES[fault->culprits[i]]);
-    return PointerGetDatum(construct_array(names, fault->culprit_count, TEXTOID, -1, false, TYPALIGN_INT));
+    return PointerGetDatum(
+        construct_array(names, fault->culprit_count, TEXTOID, -1, false, TYPALIGN_INT));
 }
 
 /* As coarse as a management controller reports them. */
