@@ -7,6 +7,14 @@
 #include "base/arguments.h"
 #include "base/errors.h"
 
+Period period_part(Period period, int part, int parts)
+{
+    uint64 step = ((uint64)period.until - (uint64)period.since) / parts;
+    TimestampTz since = (TimestampTz)((uint64)period.since + part * step);
+
+    return (Period){since, part == parts - 1 ? period.until : (TimestampTz)((uint64)since + step)};
+}
+
 Datum required_argument(FunctionCallInfo fcinfo, int argument, const char *name)
 {
     if (PG_ARGISNULL(argument))

@@ -21,6 +21,15 @@ static inline double period_length(Period period)
     return (double)period.until - (double)period.since;
 }
 
+/* How far through a finite period a time lies. */
+static inline double period_fraction(Period period, TimestampTz ts)
+{
+    return period_length((Period){period.since, ts}) / period_length(period);
+}
+
+/* One of a number of equal parts of a finite period, from 0. */
+Period period_part(Period period, int part, int parts);
+
 /* Refuses NULL by the argument's name. */
 Datum required_argument(FunctionCallInfo fcinfo, int argument, const char *name);
 char *text_argument(FunctionCallInfo fcinfo, int argument, const char *name);

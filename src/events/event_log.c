@@ -133,8 +133,6 @@ static void add_row(const Datum *values, const bool *nulls, void *state)
 
     event_store_add(log->store, (Event){ts, dictionary_add(log->locations, location),
                                         kind_of(reader, values, nulls, is_failure), (uint32)count});
-    log->span.since = log->rows == 0 ? ts : Min(log->span.since, ts);
-    log->span.until = log->rows == 0 ? ts + 1 : Max(log->span.until, ts + 1);
     log->rows++;
 }
 
@@ -283,6 +281,7 @@ EventLog *event_log_read(const EventSource *source)
     if (OidIsValid(source->failures))
         read_failures(&reader, source);
     event_store_sort(log->store);
+    log->span = event_store_span(log->store, ALL_TIME);
 
     describe_kinds(log, reader.keys);
     if (source->failure_kind != NULL)

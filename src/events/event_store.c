@@ -189,23 +189,40 @@ void event_store_close(EventStore *store)
     store->file = NULL;
 }
 
-EventCursor event_cursor(const EventStore *store, TimestampTz since)
+static TimestampTz time_at(const EventStore *store, int64 position)
 {
-    int64 count = store->written + store->held;
+    Event event;
+
+    if (store->file == NULL)
+        return store->events[position].ts;
+    read_events(store->file, position, &event, 1);
+    return event.ts;
+}
+
+static int64 events_before(const EventStore *store, TimestampTz ts)
+{
     int64 low = 0;
-    int64 high = count;
+    int64 high = store->written + store->held;
 
     while (low < high) {
         int64 middle = low + (high - low) / 2;
-        Event event;
-        if (store->file != NULL)
-            read_events(store->file, middle, &event, 1);
-        else
-            event = store->events[middle];
-        if (event.ts < since)
+        if (time_at(store, middle) < ts)
             low = middle + 1;
         else
             high = middle;
     }
-    return cursor_over(store, low, count);
+    return low;
+}
+
+Period event_store_span(const EventStore *store, Period within)
+{
+    int64 first = events_before(store, within.since);
+    int64 end = events_before(store, within.until);
+
+    return first < end ? (Period){time_at(store, first), time_at(store, end - 1) + 1} : (Period){0};
+}
+
+EventCursor event_cursor(const EventStore *store, TimestampTz since)
+{
+    return cursor_over(store, events_before(store, since), store->written + store->held);
 }

@@ -2,8 +2,7 @@
 #ifndef RASFP_EVENTS_EVENT_STORE_H
 #define RASFP_EVENTS_EVENT_STORE_H
 
-#include "datatype/timestamp.h"
-
+#include "base/arguments.h"
 #include "base/dictionary.h"
 
 typedef struct pg_attribute_packed() pg_attribute_aligned(4) Event
@@ -24,6 +23,9 @@ void event_store_add(EventStore *store, Event event);
 /* Call this once, between the last addition and the first cursor. */
 void event_store_sort(EventStore *store);
 void event_store_close(EventStore *store);
+
+/* From the first event within a period to just after the last; empty if there is none. */
+Period event_store_span(const EventStore *store, Period within);
 
 typedef struct EventCursor {
     const Event *next;

@@ -101,7 +101,8 @@ Maintenance *maintenance_read(Oid relation)
     return maintenance;
 }
 
-static bool has_outage(const Maintenance *maintenance, int location, TimestampTz ts)
+/* How many outages lie before a location's outages that start after a time. */
+static int64 outages_until(const Maintenance *maintenance, int location, TimestampTz ts)
 {
     Outage moment = {location, {ts, ts}};
     int64 low = 0;
@@ -114,8 +115,15 @@ static bool has_outage(const Maintenance *maintenance, int location, TimestampTz
         else
             high = middle;
     }
-    return low > 0 && maintenance->outages[low - 1].location == location &&
-           ts < maintenance->outages[low - 1].period.until;
+    return low;
+}
+
+static bool has_outage(const Maintenance *maintenance, int location, TimestampTz ts)
+{
+    int64 last = outages_until(maintenance, location, ts) - 1;
+
+    return last >= 0 && maintenance->outages[last].location == location &&
+           ts < maintenance->outages[last].period.until;
 }
 
 bool under_maintenance(const Maintenance *maintenance, Span location, TimestampTz ts)
@@ -141,12 +149,13 @@ double machine_maintenance_time(const Maintenance *maintenance, Period period)
 {
     double total = 0;
 
-    for (int64 i = 0; maintenance != NULL && i < maintenance->count; i++) {
-        const Outage *outage = &maintenance->outages[i];
-        Period overlap = {Max(outage->period.since, period.since),
-                          Min(outage->period.until, period.until)};
-        if (outage->location == 0 && overlap.since < overlap.until)
-            total += period_length(overlap);
+    if (maintenance == NULL)
+        return 0;
+    for (int64 i = outages_until(maintenance, 0, period.until - 1) - 1;
+         i >= 0 && maintenance->outages[i].period.until > period.since; i--) {
+        Period outage = maintenance->outages[i].period;
+        total += period_length(
+            (Period){Max(outage.since, period.since), Min(outage.until, period.until)});
     }
     return total;
 }

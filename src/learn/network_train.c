@@ -27,6 +27,9 @@
 /* Without a holdout, a linear model's penalty also grows by this over the rarer side's rows. */
 #define LINEAR_PRIOR 6.0
 
+/* A smaller input needs a larger weight to matter, which the penalty resists. */
+#define DOUBTFUL_SCALE 0.1F
+
 #define MOMENTUM 0.9f
 #define SQUARE_MOMENTUM 0.999f
 #define EPSILON 1e-8f
@@ -160,6 +163,8 @@ static void fit_scaling(Network *network, const Samples *samples, int64 rows)
         /* A filter slides along a row of the matrix, so all of that row is scaled alike. */
         int count = i < network->plain_inputs ? 1 : network->window;
         set_scaling(network, &moments, i, count, rows);
+        if (samples->doubtful != NULL && samples->doubtful[i])
+            network->scale[i] *= DOUBTFUL_SCALE;
         i += count;
     }
     pfree(sums);

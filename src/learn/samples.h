@@ -11,6 +11,8 @@ typedef struct Samples {
     float *inputs;  /* count x width, finite */
     uint8 *labels;  /* from 0 to classes - 1 */
     float *weights; /* positive: how much each row counts */
+    /* Or NULL. By input: whether it is one of many, most of which are likely to mean nothing. */
+    const bool *doubtful;
 } Samples;
 
 #endif

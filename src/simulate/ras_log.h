@@ -1,6 +1,6 @@
 /* A seeded event log, made row by row in time order (docs/simulation.md). */
-#ifndef RASFP_SIMULATE_EVENT_LOG_H
-#define RASFP_SIMULATE_EVENT_LOG_H
+#ifndef RASFP_SIMULATE_RAS_LOG_H
+#define RASFP_SIMULATE_RAS_LOG_H
 
 #include "datatype/timestamp.h"
 
@@ -39,13 +39,13 @@ typedef struct SimulatedEvent {
     char message[MAX_SIMULATED_TEXT];
 } SimulatedEvent;
 
-typedef struct EventLog EventLog;
+typedef struct SimulatedLog SimulatedLog;
 
 /* Two a day, or fewer in a log too small to hold them. */
 int64 usual_incidents(int64 events, int64 duration);
 
 /* Lives in the current context. Refuses settings that plant more rows than "events". */
-EventLog *event_log_create(const LogSettings *settings);
-bool event_log_next(EventLog *log, SimulatedEvent *event);
+SimulatedLog *simulated_log_create(const LogSettings *settings);
+bool simulated_log_next(SimulatedLog *log, SimulatedEvent *event);
 
 #endif

@@ -7,7 +7,7 @@
 
 #include "base/arguments.h"
 #include "base/errors.h"
-#include "simulate/event_log.h"
+#include "simulate/ras_log.h"
 
 #define MAX_EVENTS INT64CONST(1000000000000)
 
@@ -70,7 +70,7 @@ static void begin_log(FunctionCallInfo fcinfo)
 
     get_call_result_type(fcinfo, NULL, &calls->tuple_desc);
     BlessTupleDesc(calls->tuple_desc);
-    calls->user_fctx = event_log_create(&settings);
+    calls->user_fctx = simulated_log_create(&settings);
     MemoryContextSwitchTo(caller);
 }
 
@@ -83,7 +83,7 @@ Datum rasfp_simulate_events(PG_FUNCTION_ARGS)
     FuncCallContext *calls = SRF_PERCALL_SETUP();
     SimulatedEvent event;
 
-    if (!event_log_next(calls->user_fctx, &event))
+    if (!simulated_log_next(calls->user_fctx, &event))
         SRF_RETURN_DONE(calls);
 
     Datum values[] = {

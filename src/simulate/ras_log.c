@@ -12,7 +12,7 @@
 #include "miscadmin.h"
 
 #include "base/errors.h"
-#include "simulate/event_log.h"
+#include "simulate/ras_log.h"
 
 #define SECOND ((double)USECS_PER_SEC)
 #define MINUTE ((double)USECS_PER_MINUTE)
@@ -54,7 +54,7 @@ typedef enum Series {
     SERIES_COUNT,
 } Series;
 
-struct EventLog {
+struct SimulatedLog {
     MemoryContext context;
     int boards;
     double warned;
@@ -124,7 +124,7 @@ static Burst one_kind_burst(Arrivals rows, Planted planted, const Message *kind,
 }
 
 /* The failure is drawn alike with and without a warning, so "warned" never moves it. */
-static int plan_incident(const EventLog *log, Arrivals *episodes, const Fault *fault, int board,
+static int plan_incident(const SimulatedLog *log, Arrivals *episodes, const Fault *fault, int board,
                          Burst *bursts)
 {
     pg_prng_state *random = &episodes->random;
@@ -139,7 +139,7 @@ static int plan_incident(const EventLog *log, Arrivals *episodes, const Fault *f
     return is_warned ? 2 : 1;
 }
 
-static Burst storm_burst(const EventLog *log, Arrivals *episodes, int board)
+static Burst storm_burst(const SimulatedLog *log, Arrivals *episodes, int board)
 {
     pg_prng_state *random = &episodes->random;
     const Message *kind = &ROUTINE_MESSAGES[draw_below(random, ROUTINE_MESSAGE_COUNT)];
@@ -153,7 +153,7 @@ static Burst storm_burst(const EventLog *log, Arrivals *episodes, int board)
 }
 
 /* Describes the next episode of a series and moves past it. Returns how many bursts it has. */
-static int plan_episode(const EventLog *log, Series series, Arrivals *episodes, Burst bursts[2])
+static int plan_episode(const SimulatedLog *log, Series series, Arrivals *episodes, Burst bursts[2])
 {
     pg_prng_state *random = &episodes->random;
     const Fault *fault = &FAULTS[draw_below(random, FAULT_COUNT)];
@@ -178,7 +178,7 @@ static int plan_episode(const EventLog *log, Series series, Arrivals *episodes, 
 }
 
 /* Plays a series on a copy of its generator. Stops early once past "limit". */
-static int64 count_rows(const EventLog *log, Series series, int64 limit)
+static int64 count_rows(const SimulatedLog *log, Series series, int64 limit)
 {
     Arrivals episodes = log->episodes[series];
     int64 rows = 0;
@@ -201,7 +201,7 @@ static int earlier_burst(const pairingheap_node *a, const pairingheap_node *b, v
     return (first < second) - (first > second);
 }
 
-static void add_burst(EventLog *log, Burst burst)
+static void add_burst(SimulatedLog *log, Burst burst)
 {
     if (burst.rows.left == 0)
         return;
@@ -216,9 +216,9 @@ int64 usual_incidents(int64 events, int64 duration)
     return Min(2 * duration / USECS_PER_DAY, events / EVENTS_PER_INCIDENT);
 }
 
-EventLog *event_log_create(const LogSettings *settings)
+SimulatedLog *simulated_log_create(const LogSettings *settings)
 {
-    EventLog *log = palloc0(sizeof(EventLog));
+    SimulatedLog *log = palloc0(sizeof(SimulatedLog));
     int64 storms = usual_incidents(settings->events, settings->duration);
     int64 counts[SERIES_COUNT] = {settings->incidents, settings->decoys,
                                   STRAY_WARNINGS_PER_DECOY * settings->decoys, storms};
@@ -250,14 +250,14 @@ EventLog *event_log_create(const LogSettings *settings)
     return log;
 }
 
-static double next_row_time(const EventLog *log)
+static double next_row_time(const SimulatedLog *log)
 {
     if (pairingheap_is_empty(log->bursts))
         return INFINITY;
     return ((const Burst *)pairingheap_first(log->bursts))->rows.time;
 }
 
-static void start_due_episodes(EventLog *log)
+static void start_due_episodes(SimulatedLog *log)
 {
     for (Series series = 0; series < SERIES_COUNT; series++) {
         Arrivals *episodes = &log->episodes[series];
@@ -270,7 +270,7 @@ static void start_due_episodes(EventLog *log)
     }
 }
 
-bool event_log_next(EventLog *log, SimulatedEvent *event)
+bool simulated_log_next(SimulatedLog *log, SimulatedEvent *event)
 {
     start_due_episodes(log);
     if (pairingheap_is_empty(log->bursts))

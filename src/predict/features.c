@@ -1,0 +1,158 @@
+#include "postgres.h"
+
+#include "base/job.h"
+#include "predict/counts.h"
+#include "predict/features.h"
+
+/* A window closed by the clock needs time to gather events. */
+#define WINDOW_TICKS_PER_HORIZON 4
+
+int methods_of(FeatureSet set)
+{
+    static const int methods[FEATURE_SETS] = {
+        [FEATURES_BY_SPAN] = BASELINE_METHODS | BLENDED_METHODS | method_bit(METHOD_BLEND),
+        [FEATURES_BY_PERIOD] = method_bit(METHOD_PERIOD),
+        [FEATURES_BY_WINDOW] = method_bit(METHOD_CNN)};
+
+    return methods[set];
+}
+
+FeatureSet set_of(Method method)
+{
+    FeatureSet set = 0;
+
+    while (!(methods_of(set) & method_bit(method)))
+        set++;
+    return set;
+}
+
+Encoding encoding_choose(const Task *task, int methods, Period period)
+{
+    bool by_window = methods & methods_of(FEATURES_BY_WINDOW);
+    bool by_kind = methods & ~(BASELINE_METHODS | methods_of(FEATURES_BY_WINDOW));
+
+    return (Encoding){
+        .kinds = by_kind ? choose_kinds(task, period)
+                         : (Vocabulary){.words = dictionary_create("kinds of event")},
+        .windows = {task->settings->training_windows.n_event,
+                    by_window ? choose_pairs(task, period) : dictionary_create("kinds of event")}};
+}
+
+void encoding_transfer(Codec *codec, Encoding *encoding)
+{
+    codec_dictionary(codec, &encoding->kinds.words, MAX_KINDS);
+    codec_int(codec, &encoding->kinds.signs, 0, encoding->kinds.words->count);
+    window_encoding_transfer(codec, &encoding->windows);
+}
+
+static CountLayout layout_of(FeatureSet set)
+{
+    return set == FEATURES_BY_PERIOD ? COUNTS_BY_PERIOD : COUNTS_BY_SPAN;
+}
+
+int feature_width(const Settings *settings, const Encoding *encoding, FeatureSet set)
+{
+    return set == FEATURES_BY_WINDOW ? window_input_count(&encoding->windows)
+                                     : counts_width(settings, &encoding->kinds, layout_of(set));
+}
+
+bool *doubtful_features(const Settings *settings, const Encoding *encoding, FeatureSet set)
+{
+    int width = feature_width(settings, encoding, set);
+    bool *doubtful = palloc0(width * sizeof(bool));
+
+    for (int i = 0; i < width && set != FEATURES_BY_WINDOW; i++)
+        doubtful[i] = counts_is_particular(settings, &encoding->kinds, layout_of(set), i);
+    return doubtful;
+}
+
+Features *features_open(const Task *task, const Encoding *encoding, FeatureSet set, bool training,
+                        Period period)
+{
+    const Settings *settings = task->settings;
+    Features *features = palloc(sizeof(Features));
+    Schedule schedule = {
+        .clock = task->clock.tick, .patience = task->clock.patience, .gap = settings->gap};
+
+    *features = (Features){.task = task,
+                           .encoding = encoding,
+                           .set = set,
+                           .period = period,
+                           .windows = settings->training_windows,
+                           .lookahead = lookahead_start(task)};
+    if (set == FEATURES_BY_SPAN) {
+        schedule.pace = settings->pace;
+    } else if (set == FEATURES_BY_PERIOD) {
+        schedule.clock = primary_horizon(settings);
+    } else {
+        if (!training)
+            features->windows.kind = settings->scoring_windows;
+        if (settings->clock == 0 && schedule.clock > 0)
+            schedule.clock =
+                Max(schedule.clock, primary_horizon(settings) / WINDOW_TICKS_PER_HORIZON);
+        schedule.windows = &features->windows;
+        features->window_context = scratch_context();
+    }
+    features->timeline = timeline_open(task->log, &schedule, period);
+    return features;
+}
+
+bool features_next(Features *features)
+{
+    const Settings *settings = features->task->settings;
+    const Moment *moment = &features->moment;
+
+    if (!timeline_next(features->timeline, &features->moment))
+        return false;
+
+    int next = incident_after(&features->lookahead, moment->scope,
+                              time_after(moment->ts, settings->min_lead));
+    TimestampTz onset = onset_of(features->task, next);
+    int label = 0;
+    while (label < settings->horizon_count &&
+           onset > time_after(moment->ts, settings->horizons[label]))
+        label++;
+    features->point = (Point){moment->ts, moment->scope, next, (uint8)label, moment->in_storm};
+    return true;
+}
+
+bool features_label_known(const Features *features, TimestampTz until)
+{
+    const Settings *settings = features->task->settings;
+
+    return time_after(features->moment.ts, settings->horizons[settings->horizon_count - 1]) < until;
+}
+
+WindowFeatures *features_window(Features *features)
+{
+    const EventLog *log = features->task->log;
+    const Moment *moment = &features->moment;
+
+    MemoryContextReset(features->window_context);
+    MemoryContext caller = MemoryContextSwitchTo(features->window_context);
+    int64 capacity = 0;
+    WindowEvent *events = NULL;
+
+    budget_reserve(events, capacity, moment->window_rows, "windows");
+    for (int i = 0; i < moment->window_rows; i++) {
+        const Event *row = &moment->window[i];
+        events[i] = (WindowEvent){row->ts, &log->places[row->location], log->kinds[row->kind].pair,
+                                  row->count};
+    }
+    WindowFeatures *window = window_features_build(
+        events, moment->window_rows, features->windows.n_event, moment->ts, moment->last_failure);
+    MemoryContextSwitchTo(caller);
+    return window;
+}
+
+void features_fill(Features *features, float *inputs)
+{
+    if (features->set == FEATURES_BY_WINDOW) {
+        window_inputs(&features->encoding->windows, features_window(features), inputs);
+        return;
+    }
+    if (features->counts == NULL)
+        features->counts = counts_open(features->task, &features->encoding->kinds,
+                                       layout_of(features->set), features->moment.ts);
+    counts_inputs(features->counts, features->moment.scope, features->moment.ts, inputs);
+}

@@ -1,0 +1,84 @@
+/*
+ * The one feature path: training, backtests and scoring all take their moments, labels and inputs
+ * from here.
+ *
+ * Inputs by span are a function of scope and time alone, so further inputs, such as sensor
+ * readings, can follow them in feature_width and features_fill.
+ */
+#ifndef RASFP_PREDICT_FEATURES_H
+#define RASFP_PREDICT_FEATURES_H
+
+#include "events/timeline.h"
+#include "events/window_features.h"
+#include "predict/vocabulary.h"
+
+/* Each set has its own moments and inputs. */
+typedef enum FeatureSet {
+    FEATURES_BY_SPAN,
+    FEATURES_BY_PERIOD,
+    FEATURES_BY_WINDOW,
+    FEATURE_SETS,
+} FeatureSet;
+
+/* The methods that score a set. */
+int methods_of(FeatureSet set);
+FeatureSet set_of(Method method);
+
+/* What a model freezes so that rows become its inputs. */
+typedef struct Encoding {
+    Vocabulary kinds;
+    WindowEncoding windows;
+} Encoding;
+
+/* Chooses what the methods need, from a period's rows alone. */
+Encoding encoding_choose(const Task *task, int methods, Period period);
+void encoding_transfer(Codec *codec, Encoding *encoding);
+
+int feature_width(const Settings *settings, const Encoding *encoding, FeatureSet set);
+
+/* For Samples.doubtful. */
+bool *doubtful_features(const Settings *settings, const Encoding *encoding, FeatureSet set);
+
+/* A moment, with what came after it. */
+typedef struct Point {
+    TimestampTz ts;
+    int scope;
+    int next_incident; /* the first that is more than min_lead ahead, or NO_INCIDENT */
+    uint8 label;       /* the first horizon that reaches it, or horizon_count */
+    bool in_storm;
+} Point;
+
+static inline bool point_is_positive(const Point *point, int horizon)
+{
+    return point->label <= horizon;
+}
+
+typedef struct Features {
+    const Task *task;
+    const Encoding *encoding;
+    FeatureSet set;
+    Period period;
+    WindowRule windows;
+    Timeline *timeline;
+    Lookahead lookahead;
+    struct Counts *counts;
+    MemoryContext window_context;
+    Moment moment;
+    Point point;
+} Features;
+
+/* Labels look past the end of the period: training must ask features_label_known. */
+Features *features_open(const Task *task, const Encoding *encoding, FeatureSet set, bool training,
+                        Period period);
+
+/* Moves "moment" and "point" on. False at the end. */
+bool features_next(Features *features);
+
+/* These describe the present moment. The window lasts until the next call of either. */
+void features_fill(Features *features, float *inputs);
+WindowFeatures *features_window(Features *features);
+
+/* Whether every horizon of the present moment ends within a period. */
+bool features_label_known(const Features *features, TimestampTz until);
+
+#endif

@@ -1,0 +1,39 @@
+/* Fits methods on one period, and scores another with them. */
+#ifndef RASFP_PREDICT_FIT_H
+#define RASFP_PREDICT_FIT_H
+
+#include "predict/features.h"
+
+typedef struct Fit {
+    int methods; /* the bits of those that it can score; the rules need no fitting */
+    Encoding encoding;
+    Network *networks[METHOD_AUTO];
+    Booster *boosters[MAX_HORIZONS];
+    bool lacks_negatives; /* why methods are missing, if not for lack of positive moments */
+} Fit;
+
+/* The period is finite. A method is left out if the period gives it only one class to learn. */
+Fit *fit_methods(const Task *task, int methods, Period period);
+
+/* Stores what "methods" need. */
+void fit_transfer(Codec *codec, Fit *fit, const Settings *settings, int methods);
+
+/* Higher for more risk, and on the scale of log odds for the learned methods. */
+typedef struct Scores {
+    float of[METHOD_AUTO][MAX_HORIZONS];
+} Scores;
+
+typedef struct Scoring {
+    const Fit *fit;
+    FeatureSet set;
+    int methods; /* those of other sets are ignored */
+    Period period;
+    bool with_storms;
+    /* Runs in the caller's memory context, for each moment in order. */
+    void (*receive)(const Point *point, const Scores *scores, void *state);
+    void *state;
+} Scoring;
+
+void score_moments(const Task *task, const Scoring *scoring);
+
+#endif

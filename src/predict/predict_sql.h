@@ -1,0 +1,30 @@
+/* What the SQL functions of prediction share. */
+#ifndef RASFP_PREDICT_PREDICT_SQL_H
+#define RASFP_PREDICT_PREDICT_SQL_H
+
+#include "predict/predictor.h"
+
+/* Every call that applies a model starts with these arguments. */
+enum {
+    APPLY_MODEL,
+    APPLY_EVENTS,
+    APPLY_SINCE,
+    APPLY_UNTIL,
+    APPLY_FAILURES,
+    APPLY_MAINTENANCE,
+    APPLY_ARGUMENTS,
+};
+
+typedef struct Application {
+    Predictor *predictor;
+    EventSource source;
+    Period period;
+    Task task;
+} Application;
+
+/* Loads the model and reads the log. Close task.log afterwards. */
+Application apply_model(FunctionCallInfo fcinfo);
+
+Task task_read(const Settings *settings, const EventSource *source);
+
+#endif
