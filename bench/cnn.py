@@ -48,7 +48,8 @@ def encode(features: dict[str, Any], pairs: list[str]) -> np.ndarray:
     counts = [features["pairs"].get(pair, 0) for pair in pairs]
     shares = np.array([*counts, features["events"] - sum(counts)]) / features["events"]
     times, places = (
-        ([0] * WIDTH + features[key])[-WIDTH:] for key in ("time_differences", "spatial_differences")
+        ([0] * WIDTH + features[key])[-WIDTH:]
+        for key in ("time_differences", "spatial_differences")
     )
     return np.concatenate([np.log1p(summary), shares, np.log1p(times), places]).astype(np.float32)
 
@@ -64,7 +65,10 @@ def exported_network(weights: dict[str, torch.Tensor]) -> nn.ModuleDict:
     )
     # PyTorch orders every tensor's dimensions the other way round.
     layers.load_state_dict(
-        {name: weights[name].permute(*reversed(range(weights[name].dim()))) for name in layers.state_dict()}
+        {
+            name: weights[name].permute(*reversed(range(weights[name].dim())))
+            for name in layers.state_dict()
+        }
     )
     return layers
 
@@ -79,7 +83,9 @@ class Peer(nn.Module):  # type: ignore[misc,unused-ignore]
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         signal = inputs[:, -2 * WIDTH :].reshape(-1, 2, WIDTH)
         for name, pool in ("conv1", 15), ("conv2", 2):
-            signal = nn.functional.max_pool1d(self.layers[name](signal).relu(), pool, ceil_mode=True)
+            signal = nn.functional.max_pool1d(
+                self.layers[name](signal).relu(), pool, ceil_mode=True
+            )
         joined = torch.cat([inputs[:, : -2 * WIDTH], signal.transpose(1, 2).flatten(1)], 1)
         hidden = self.layers["dense2"](self.layers["dense1"](joined).relu()).relu()
         return self.layers["dense3"](hidden)
@@ -140,7 +146,16 @@ def load_batches(raw: torch.Tensor) -> None:
     """No SQL function takes a ready-made batch, so the tests' probe passes one to the network."""
     probe = Path(os.environ["PGHOST"]).parent / "network_probe.so"
     subprocess.run(
-        ["make", "--silent", "-f", "Makefile", "-f", "test/probe/probe.mk", f"PROBE={probe}", probe],
+        [
+            "make",
+            "--silent",
+            "-f",
+            "Makefile",
+            "-f",
+            "test/probe/probe.mk",
+            f"PROBE={probe}",
+            probe,
+        ],
         check=True,
     )
     sql(f"""CREATE FUNCTION batch(bytea, bytea) RETURNS float8 LANGUAGE c AS '{probe}', 'probe_batch';
@@ -199,8 +214,10 @@ def main() -> None:
         ours = sql("SELECT batch(model, inputs) FROM models, batches WHERE id = 1")[0][0]
         if not abs(ours - first_batch) <= TOLERANCE * BATCH:
             sys.exit("a batch and PyTorch disagree")
-        query = "SELECT sum(batch(model, inputs)) FROM models, batches, generate_series(1, 3)"
-        time_scoring(f"The network alone, batches of {BATCH}", peer, 3 * list(inputs.split(BATCH)), query)
+        query = "SELECT sum(batch(model, inputs)) FROM models, batches, generate_series(1, 2)"
+        time_scoring(
+            f"The network alone, batches of {BATCH}", peer, 2 * list(inputs.split(BATCH)), query
+        )
     time_training(peer, inputs)
 
 

@@ -12,6 +12,9 @@
 /* Enough independent sums to hide the latency of a multiply-add. */
 #define POSITIONS_AT_ONCE 8
 
+/* The second convolution's three taps. */
+#define MAX_PATCH (3 * MAX_FILTERS)
+
 typedef float Lanes __attribute__((vector_size(FILTER_LANES * sizeof(float)), aligned(4)));
 typedef int IntLanes __attribute__((vector_size(FILTER_LANES * sizeof(int))));
 
@@ -137,27 +140,34 @@ void join_inputs(const Network *network, const float *row, Trace *trace, float *
 }
 
 /* "signal_slopes" is NULL for the first convolution, which has nothing before it to train. */
+VECTOR_KERNEL
 static void convolve_backward(const Network *network, int which, const Trace *trace,
                               const float *slopes, float *gradient, float *signal_slopes)
 {
     const Convolution *c = &network->convolutions[which];
-    int filters = network->filters;
+    Size filters = network->filters, patch_size = c->layer.inputs;
 
-    for (int i = 0; i < c->pooled * filters; i++) {
-        int winner = trace->winners[which][i];
-        if (winner < 0)
-            continue;
+    for (Size filter = 0; filter < filters; filter++) {
+        const float *weights = network->parameters + c->layer.offset + filter;
+        float *weight_gradient = gradient + c->layer.offset + filter;
+        float sums[MAX_PATCH];
 
-        int filter = i % filters;
-        int patch = winner * c->channels;
-        float slope = slopes[i];
-        gradient[bias_offset(&c->layer) + filter] += slope;
-        for (int k = 0; k < c->layer.inputs; k++) {
-            int64 weight = c->layer.offset + (int64)k * filters + filter;
-            gradient[weight] += slope * trace->signals[which][patch + k];
-            if (signal_slopes != NULL)
-                signal_slopes[patch + k] += slope * network->parameters[weight];
+        memset(sums, 0, patch_size * sizeof(float));
+        for (Size i = filter; i < c->pooled * filters; i += filters) {
+            int patch = trace->winners[which][i] * c->channels;
+            if (patch < 0)
+                continue;
+
+            const float *signal = trace->signals[which] + patch;
+            float slope = slopes[i];
+            gradient[bias_offset(&c->layer) + filter] += slope;
+            for (Size k = 0; k < patch_size; k++)
+                sums[k] += slope * signal[k];
+            for (Size k = 0; signal_slopes != NULL && k < patch_size; k++)
+                signal_slopes[patch + k] += slope * weights[k * filters];
         }
+        for (Size k = 0; k < patch_size; k++)
+            weight_gradient[k * filters] += sums[k];
     }
 }
 

@@ -6,7 +6,7 @@
 
 /* Compiles a function for several instruction sets; the loader picks one. */
 #ifdef __x86_64__
-#define VECTOR_KERNEL __attribute__((target_clones("avx512f", "fma", "default")))
+#define VECTOR_KERNEL __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define VECTOR_KERNEL
 #endif
@@ -68,6 +68,29 @@ Network *network_layout(int width, int window, int classes, const NetworkSetting
 
 /* The part of the settings that decides the shape. */
 void network_widths_transfer(Codec *codec, NetworkSettings *settings);
+
+/*
+ * Rounds the dense layers' weights to bfloat16, the upper half of a float. Scoring is bound by
+ * reading them, and then reads half as much. Training keeps full precision until its end.
+ */
+#define BFLOAT16_BITS 0xFFFF0000U
+void network_round_weights(Network *network);
+
+static inline uint32 float_bits(float value)
+{
+    uint32 bits;
+
+    memcpy(&bits, &value, sizeof(bits));
+    return bits;
+}
+
+static inline float bits_float(uint32 bits)
+{
+    float value;
+
+    memcpy(&value, &bits, sizeof(value));
+    return value;
+}
 
 /* In place. Gives probabilities for any logits, even those that overflowed. */
 void softmax(float *logits, int classes);

@@ -55,6 +55,17 @@ Network *network_layout(int width, int window, int classes, const NetworkSetting
     return network;
 }
 
+void network_round_weights(Network *network)
+{
+    const uint32 half = 0x8000;
+    float *parameters = network->parameters;
+
+    for (int i = 0; i < network->depth; i++)
+        for (int64 w = network->dense[i].offset, end = bias_offset(&network->dense[i]); w < end;
+             w++)
+            parameters[w] = bits_float((float_bits(parameters[w]) + half) & BFLOAT16_BITS);
+}
+
 void softmax(float *logits, int classes)
 {
     float largest = -MAX_LOGIT;
@@ -105,6 +116,7 @@ void network_transfer(Codec *codec, Network **network, int width, int window, in
         n->parameters =
             repalloc_huge(n->parameters, (n->parameter_count + FILTER_LANES) * sizeof(float));
         memset(n->parameters + n->parameter_count, 0, FILTER_LANES * sizeof(float));
+        network_round_weights(n);
     }
 }
 

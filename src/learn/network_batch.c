@@ -78,6 +78,7 @@ const float *batch_forward(Batch *batch, const Samples *samples, const int64 *ro
     return batch->values[network->depth];
 }
 
+VECTOR_KERNEL
 static void dense_backward(Batch *batch, int which, int count, float *gradient)
 {
     const Network *network = batch->network;
@@ -100,7 +101,7 @@ static void dense_backward(Batch *batch, int which, int count, float *gradient)
                  input_slopes, count, layer->inputs, layer->outputs);
     if (which > 0)
         for (int64 i = 0, size = (int64)count * layer->inputs; i < size; i++)
-            input_slopes[i] *= (float)(inputs[i] > 0);
+            input_slopes[i] = bits_float(float_bits(input_slopes[i]) & -(uint32)(inputs[i] > 0));
 }
 
 void batch_backward(Batch *batch, const Samples *samples, const int64 *rows, int count,

@@ -342,5 +342,6 @@ Network *network_train(const Samples *samples, int window, const NetworkSettings
 
     /* Takes the class weight out again: it multiplied the odds against the last class. */
     network->parameters[network->parameter_count - 1] += (float)log(t.positive_weight);
+    network_round_weights(network);
     return network;
 }

@@ -1,4 +1,5 @@
-/* A module for tests and benchmarks, which reaches the network code that no SQL function exposes. */
+/* A module for tests and benchmarks, which reaches the network code that no SQL function exposes.
+ */
 #include "postgres.h"
 
 #include <math.h>
