@@ -33,7 +33,8 @@ def make_windows() -> None:
            CREATE TABLE failures AS SELECT ts FROM log WHERE severity = 'FATAL';
            CREATE INDEX ON failures (ts)""")
     sql(f"""CREATE TABLE windows AS
-            SELECT id, features, EXISTS (SELECT FROM failures WHERE ts > t AND ts <= t + '1 h') AS label
+            SELECT id, features,
+                   EXISTS (SELECT FROM failures WHERE ts > t AND ts <= t + '1 h') AS label
             FROM (SELECT ordinality / {WIDTH} AS id, max(ts) AS t,
                          rasfp.event_features(ts, location, component,
                                               category || (hashtext(location) & 15)) AS features
@@ -158,7 +159,8 @@ def load_batches(raw: torch.Tensor) -> None:
         ],
         check=True,
     )
-    sql(f"""CREATE FUNCTION batch(bytea, bytea) RETURNS float8 LANGUAGE c AS '{probe}', 'probe_batch';
+    sql(f"""CREATE FUNCTION batch(bytea, bytea) RETURNS float8
+            LANGUAGE c AS '{probe}', 'probe_batch';
             CREATE TABLE batches (id serial, inputs bytea);
             ALTER TABLE batches ALTER inputs SET STORAGE external""")
     for rows in raw.split(BATCH):
@@ -190,7 +192,8 @@ def main() -> None:
     torch.set_num_threads(1)
     make_windows()
     sql(
-        "CREATE TABLE models AS SELECT rasfp.cnn_train(features, label, %s::jsonb) AS model FROM windows",
+        """CREATE TABLE models AS
+           SELECT rasfp.cnn_train(features, label, %s::jsonb) AS model FROM windows""",
         json.dumps(PAPER),
     )
     info = sql("SELECT rasfp.model_info(model) FROM models")[0][0]

@@ -322,7 +322,7 @@ Network *network_train(const Samples *samples, int window, const NetworkSettings
     fit_scaling(network, samples, t.fitted);
     weigh_classes(&t);
     t.penalty = (float)settings->weight_decay;
-    if (network->depth == 1 && t.fitted == samples->count)
+    if (window == 0 && network->depth == 1 && t.fitted == samples->count)
         t.penalty += (float)(LINEAR_PRIOR / (double)(rarer_side(samples, 0, t.fitted) + 1));
     t.epoch_batches = (int)Min(t.fitted / settings->batch_size, MAX_EPOCH_BATCHES);
     t.epoch_batches = Max(t.epoch_batches, MIN_EPOCH_BATCHES);
