@@ -12,20 +12,29 @@ static bool is_near(const WindowRule *rule, TimestampTz earlier, TimestampTz lat
     return elapsed(earlier, later) < Max(rule->t_max, 1);
 }
 
+static bool absorbs(const WindowRule *rule, const WindowFill *fill, TimestampTz ts)
+{
+    return rule->kind != WINDOW_FIXED && is_near(rule, fill->filled_at, ts);
+}
+
 bool window_take(const WindowRule *rule, WindowFill *fill, TimestampTz ts, uint32 count)
 {
-    if (fill->events < rule->n_event)
-        fill->filled_at = ts;
-    else if (rule->kind == WINDOW_FIXED || !is_near(rule, fill->filled_at, ts))
-        return false;
+    if (fill->events >= rule->n_event)
+        return absorbs(rule, fill, ts);
+    fill->filled_at = ts;
     fill->events += count;
     return true;
 }
 
+/* Both edges only move forward, so overlapping windows cost no more than disjoint ones. */
 static void take_queued(const WindowRule *rule, WindowQueue *queue)
 {
-    while (queue->end < queue->queued && window_take(rule, &queue->fill, queue->rows[queue->end].ts,
-                                                     queue->rows[queue->end].count))
+    const Event *rows = queue->rows;
+
+    for (; queue->filled < queue->queued && queue->fill.events < rule->n_event; queue->filled++)
+        window_take(rule, &queue->fill, rows[queue->filled].ts, rows[queue->filled].count);
+    queue->end = Max(queue->end, queue->filled);
+    while (queue->end < queue->queued && absorbs(rule, &queue->fill, rows[queue->end].ts))
         queue->end++;
 }
 
@@ -33,6 +42,7 @@ void window_push(const WindowRule *rule, WindowQueue *queue, const Event *event)
 {
     if (queue->queued == queue->capacity && queue->start > queue->capacity / 2) {
         queue->queued -= queue->start;
+        queue->filled -= queue->start;
         queue->end -= queue->start;
         memmove(queue->rows, queue->rows + queue->start, queue->queued * sizeof(Event));
         queue->start = 0;
@@ -49,17 +59,25 @@ TimestampTz window_closes_at(const WindowRule *rule, const WindowQueue *queue)
     return time_after(queue->fill.filled_at, rule->kind == WINDOW_FIXED ? 0 : rule->t_max);
 }
 
+static int64 next_start(const WindowRule *rule, const WindowQueue *queue)
+{
+    int64 start = queue->start + 1;
+
+    if (rule->kind == WINDOW_DISJOINT || queue->fill.events < rule->n_event)
+        return queue->end;
+    while (rule->kind == WINDOW_OVERLAPPING && start < queue->end &&
+           is_near(rule, queue->rows[queue->start].ts, queue->rows[start].ts))
+        start++;
+    return start;
+}
+
 void window_advance(const WindowRule *rule, WindowQueue *queue)
 {
-    if (rule->kind == WINDOW_DISJOINT || queue->fill.events < rule->n_event) {
-        queue->start = queue->end;
-    } else {
-        TimestampTz began = queue->rows[queue->start++].ts;
-        while (rule->kind == WINDOW_OVERLAPPING && queue->start < queue->end &&
-               is_near(rule, began, queue->rows[queue->start].ts))
-            queue->start++;
-    }
-    queue->end = queue->start;
-    queue->fill = (WindowFill){0};
+    int64 start = next_start(rule, queue);
+
+    for (int64 row = queue->start; row < Min(start, queue->filled); row++)
+        queue->fill.events -= queue->rows[row].count;
+    queue->start = start;
+    queue->filled = Max(queue->filled, start);
     take_queued(rule, queue);
 }

@@ -33,10 +33,11 @@ bool window_take(const WindowRule *rule, WindowFill *fill, TimestampTz ts, uint3
 typedef struct WindowQueue {
     Event *rows;
     int64 capacity;
-    int64 start; /* the open window is rows start to end */
+    int64 start;  /* the open window is rows start to end */
+    int64 filled; /* its rows before this one hold its first n_event events */
     int64 end;
     int64 queued;
-    WindowFill fill;
+    WindowFill fill; /* of the rows start to filled */
 } WindowQueue;
 
 void window_push(const WindowRule *rule, WindowQueue *queue, const Event *event);

@@ -97,7 +97,9 @@ static char *verdict_of(const Backtest *backtest, Tally *const *resamples, bool 
     else if (*beats_all)
         verdict = "better than every baseline";
     else
-        verdict = psprintf("no better than the baselines: not clearly ahead of %s", unbeaten->data);
+        verdict = psprintf("no better than the %s: not clearly ahead of %s",
+                           unbeaten_count == CONTENDERS - 1 ? "baselines" : "best baseline",
+                           unbeaten->data);
     if (!*beats_all)
         ereport(NOTICE, errmsg("backtest: %s", verdict), errhidecontext(true));
     return psprintf("%s%s", verdict, backtest->splits > 0 ? " (retrained on rolling splits)" : "");

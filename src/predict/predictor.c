@@ -37,7 +37,7 @@ static void transfer(Codec *codec, Predictor *predictor)
     codec_int(codec, &predictor->clock.patience, SHORT_PATIENCE, PG_INT32_MAX);
 
     transfer_period(codec, &predictor->validation, MIN_TIMESTAMP, END_TIMESTAMP);
-    codec_int(codec, &predictor->tried, 0, method_bit(METHOD_AUTO) - 1);
+    codec_int(codec, &predictor->tried, 0, ALL_METHODS);
     for_each_method (method, predictor->tried)
         transfer_trial(codec, &predictor->trials[method]);
     codec_enum(codec, &predictor->chosen, METHOD_AUTO);

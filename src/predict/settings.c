@@ -11,9 +11,6 @@
 #define MAX_SAMPLES 100000000
 #define MAX_ALARM_BUDGET 1e6
 
-#define LEARNED_FROM_COUNTS (BLENDED_METHODS | method_bit(METHOD_BLEND))
-#define DEFAULT_CANDIDATES (BASELINE_METHODS | LEARNED_FROM_COUNTS | method_bit(METHOD_PERIOD))
-
 const char *const METHOD_NAMES[] = {"recent_failure", "event_count", "period", "logistic", "mlp",
                                     "boosting",       "blend",       "cnn",    "auto",     NULL};
 static const char *const THRESHOLD_NAMES[] = {"f1", "roc", "budget", NULL};
@@ -74,7 +71,7 @@ static void read_candidates(Settings *settings, Options *options)
 
     if (given < 0)
         settings->candidates =
-            settings->method == METHOD_AUTO ? DEFAULT_CANDIDATES : method_bit(settings->method);
+            settings->method == METHOD_AUTO ? ALL_METHODS : method_bit(settings->method);
     for (int i = 0; i < given; i++)
         settings->candidates |= method_bit(option_choice(items[i], "candidates", 0, METHOD_NAMES));
     if (settings->candidates == 0 || uses(settings, METHOD_AUTO))
@@ -172,7 +169,7 @@ static void transfer_relation(Codec *codec, RelationName *relation)
 void settings_transfer(Codec *codec, Settings *settings)
 {
     codec_enum(codec, &settings->method, METHOD_AUTO + 1);
-    codec_int(codec, &settings->candidates, 1, method_bit(METHOD_AUTO) - 1);
+    codec_int(codec, &settings->candidates, 1, ALL_METHODS);
     codec_int64(codec, &settings->seed, PG_INT64_MIN, PG_INT64_MAX);
     codec_enum(codec, &settings->per, LEVEL_COUNT);
     codec_int64(codec, &settings->gap, 1, MAX_DURATION);

@@ -29,6 +29,7 @@ typedef enum Method {
 extern const char *const METHOD_NAMES[];
 
 #define method_bit(method) (1 << (method))
+#define ALL_METHODS (method_bit(METHOD_AUTO) - 1)
 #define BASELINE_METHODS (method_bit(METHOD_RECENT_FAILURE) | method_bit(METHOD_EVENT_COUNT))
 #define BLENDED_METHODS                                                                            \
     (method_bit(METHOD_LOGISTIC) | method_bit(METHOD_MLP) | method_bit(METHOD_BOOSTING))

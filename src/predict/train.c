@@ -223,14 +223,13 @@ Predictor *train_predictor(const Task *unclocked, Period asked)
                              .methods = settings->candidates | BASELINE_METHODS,
                              .labels_end = predictor->seen.until -
                                            settings->horizons[settings->horizon_count - 1]};
-    /* The CNN is slow to fit, and its scale differs between fits: it keeps the one validated. */
-    bool fits_once = settings->method == METHOD_CNN;
-    const Fit *fit = run_folds(&validation, predictor, fits_once ? 1 : FOLDS);
+    const Fit *fit = run_folds(&validation, predictor, settings->method == METHOD_CNN ? 1 : FOLDS);
     judge_methods(&validation, predictor);
     for (FeatureSet set = 0; set < FEATURE_SETS; set++)
         trace_free(&validation.traces[set]);
 
-    if (!fits_once)
+    /* The scale of the CNN's scores differs between fits, so it keeps one that was validated. */
+    if (predictor->chosen != METHOD_CNN)
         fit = fit_methods(&task, method_bit(predictor->chosen), predictor->seen);
     predictor->fit = *fit;
     return predictor;
