@@ -74,8 +74,11 @@ Datum probe_gradients(PG_FUNCTION_ARGS)
     for (int r = 0; r < ROWS; r++)
         labels[r] = r % classes;
 
-    Samples samples = {ROWS,   width, classes, random_floats(&random, (int64)ROWS * width, -1, 1),
-                       labels, NULL};
+    Samples samples = {.count = ROWS,
+                       .width = width,
+                       .classes = classes,
+                       .inputs = random_floats(&random, (int64)ROWS * width, -1, 1),
+                       .labels = labels};
     Batch *batch = batch_create(network, ROWS);
     float *gradient = random_floats(&random, network->parameter_count, 5, 6);
     mean_loss(batch, &samples);
@@ -108,12 +111,12 @@ Datum probe_fit(PG_FUNCTION_ARGS)
     NetworkSettings settings = network_settings(PG_GETARG_INT32(0), options_argument(fcinfo, 5), 0);
     const int *shape = ARR_DIMS(PG_GETARG_ARRAYTYPE_P(1));
     const bool *positive = ARRAY_ARGUMENT(bool, 2);
-    Samples samples = {shape[0],
-                       shape[1],
-                       2,
-                       ARRAY_ARGUMENT(float, 1),
-                       palloc(shape[0]),
-                       ARRAY_ARGUMENT(float, 3)};
+    Samples samples = {.count = shape[0],
+                       .width = shape[1],
+                       .classes = 2,
+                       .inputs = ARRAY_ARGUMENT(float, 1),
+                       .labels = palloc(shape[0]),
+                       .weights = ARRAY_ARGUMENT(float, 3)};
     const float *scored = ARRAY_ARGUMENT(float, 4);
     int64 count = ARR_DIMS(PG_GETARG_ARRAYTYPE_P(4))[0];
     float *together = palloc(2 * count * sizeof(float));
