@@ -156,7 +156,7 @@ static double train_and_score(const Experiment *experiment, Classifier classifie
     if (weights[POSITIVE] == 0 || weights[NEGATIVE] == 0)
         return 0;
     if (classifier == CLASSIFIER_SVM)
-        trained.svm = svm_fit(training, &experiment->svm);
+        trained.svm = svm_fit(training, POSITIVE, &experiment->svm);
     else {
         NetworkSettings settings =
             network_settings(classifier == CLASSIFIER_MLP ? NETWORK_MLP : NETWORK_LOGISTIC, NULL,

@@ -12,19 +12,20 @@
 
 #define WHAT "each place's baseline"
 
-/* Spreads are remembered longer than means: a week against a day, with buffers of an hour. */
-#define SPREAD_MEMORY_FACTOR 7
 #define MAX_AGE 1000000
 
 /* A reading pulls on the baseline as if at most this many deviations off, so a fault stays one. */
 #define MAX_PULL 6
+
+/* And a row as if at most this distant. */
+#define MAX_ROW_PULL 2.0f
 
 /* Groups shrink as sensors grow many, so that a place's products stay about this few. */
 #define USUAL_PRODUCTS 9216
 #define MIN_GROUP 4
 
 /* Added to each variance, so that twin sensors are not held to agree exactly. */
-#define RIDGE 0.01f
+#define RIDGE 0.002f
 
 extern void spotrf_(const char *triangle, const int *order, float *matrix, const int *stride,
                     int *failed_at, size_t triangle_length);
@@ -110,7 +111,12 @@ static bool starts_afresh(const Baseline *baseline, Size sensor)
     return baseline->age[sensor] == 0 || baseline->memory == 1;
 }
 
-void baseline_learn(Baseline *baseline, const double *readings, int count)
+static float pull_of(float distance)
+{
+    return distance > MAX_ROW_PULL ? sqrtf(MAX_ROW_PULL / distance) : 1;
+}
+
+void baseline_learn(Baseline *baseline, const double *readings, const float *distances, int count)
 {
     Size width = baseline->width;
     double *bound = budget_array(double, 4 * width, WHAT);
@@ -128,16 +134,16 @@ void baseline_learn(Baseline *baseline, const double *readings, int count)
                 break;
             }
     }
-    for (int row = 0; row < count; row++, readings += width)
-        for (Size i = 0; i < width; i++) {
-            double present = readings[i] == readings[i] ? 1 : 0;
+    for (int row = 0; row < count; row++, readings += width) {
+ double pull = distances != NULL ? pull_of(distances[row]) : 1;
+
+ for (Size i = 0; i < width; i++) { double present = readings[i] == readings[i] ? 1 : 0;
             double offset =
-                clamp(clamp(readings[i], LARGEST_READING) - baseline->mean[i], bound[i]) * present;
+                clamp(clamp(readings[i], LARGEST_READING) - baseline->mean[i], bound[i]) * present * pull;
 
             seen[i] += present;
             sum[i] += offset;
-            squares[i] += offset * offset;
-        }
+            squares[i] += offset * offset; }}
     for (Size i = 0; i < width; i++) {
         if (seen[i] == 0)
             continue;
@@ -150,31 +156,35 @@ void baseline_learn(Baseline *baseline, const double *readings, int count)
         } else {
             baseline->mean[i] += shift / Min(age, baseline->memory);
             baseline->variance[i] += (square - baseline->variance[i]) /
-                                     Min(age, SPREAD_MEMORY_FACTOR * baseline->memory);
+                                     Min(age, baseline->memory);
         }
         baseline->age[i] = Min(age, MAX_AGE);
     }
     pfree(bound);
 }
 
+/* Nearly linear up to one deviation, then a fourth root: many metrics spike in good health. */
+static void soften(float *deviations, Size count)
+{
+    for (Size i = 0; i < count; i++)
+        deviations[i] = copysignf(4 * (sqrtf(sqrtf(1 + fabsf(deviations[i]))) - 1), deviations[i]);
+}
+
 /* To BLAS, which takes matrices by column, a row of readings is a column. */
-void baseline_distances(Baseline *baseline, const float *deviations, int count, bool learn,
-                        float *distances)
+void baseline_distances(const Baseline *baseline, float *deviations, int count, float *distances)
 {
     int width = baseline->width, stride = baseline->group_size;
-    float *factor = budget_array(float, (Size)stride *(stride + count), WHAT);
-    float *whitened = factor + stride * stride;
-    float share =
-        1.0f / (float)Min(baseline->product_age + 2, SPREAD_MEMORY_FACTOR * baseline->memory);
+    float *factor = budget_array(float, (Size)stride * (stride + count), WHAT);
+    float *whitened = factor + (Size)stride * stride;
 
     blas_require();
+    soften(deviations, (Size)count * width);
     memset(distances, 0, count * sizeof(float));
     for (int first = 0; first < width; first += stride) {
-        float *products = baseline->products + (Size)first * stride;
         int size = Min(stride, width - first), failed_at;
 
         CHECK_FOR_INTERRUPTS();
-        memcpy(factor, products, sizeof(float) * stride * stride);
+        memcpy(factor, baseline->products + (Size)first * stride, sizeof(float) * stride * stride);
         for (int i = 0; i < size; i++)
             factor[i * stride + i] += RIDGE;
         for (Size row = 0; row < (Size)count; row++)
@@ -188,10 +198,20 @@ void baseline_distances(Baseline *baseline, const float *deviations, int count, 
         for (Size row = 0; row < (Size)count; row++)
             distances[row] +=
                 cblas_sdot(size, whitened + row * size, 1, whitened + row * size, 1) / (float)width;
-        if (learn)
-            cblas_ssyrk(CblasColMajor, CblasLower, CblasNoTrans, size, count, share / (float)count,
-                        deviations + first, width, 1 - share, products, stride);
     }
-    baseline->product_age = Min(baseline->product_age + learn, MAX_AGE);
     pfree(factor);
+}
+
+void baseline_learn_products(Baseline *baseline, float *deviations, const float *distances, int count)
+{
+    int width = baseline->width, stride = baseline->group_size;
+    float share = 1.0f / (float)Min(baseline->product_age + 2, baseline->memory);
+
+    for (Size row = 0; row < (Size)count; row++)
+        cblas_sscal(width, pull_of(distances[row]), deviations + row * width, 1);
+    for (int first = 0; first < width; first += stride)
+        cblas_ssyrk(CblasColMajor, CblasLower, CblasNoTrans, Min(stride, width - first), count,
+                    share / (float)count, deviations + first, width, 1 - share,
+                    baseline->products + (Size)first * stride, stride);
+    baseline->product_age = Min(baseline->product_age + 1, MAX_AGE);
 }

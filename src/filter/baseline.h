@@ -6,7 +6,7 @@
 
 typedef struct Baseline {
     int width;
-    int memory; /* of the means, in buffers; with 1, all is the last buffer's alone */
+    int memory; /* in buffers; with 1, all is the last buffer's alone */
     int *age;   /* by sensor: the buffers that had a reading of it */
     double *mean;
     double *variance;
@@ -28,14 +28,16 @@ void baseline_transfer(Codec *codec, Baseline *baseline);
 void baseline_deviations(const Baseline *baseline, const double *readings, int count, float cap,
                          float *deviations);
 
-/* Takes a buffer into the means and variances. */
-void baseline_learn(Baseline *baseline, const double *readings, int count);
-
 /*
  * Each row's squared Mahalanobis distance, divided by the width: large when sensors that move
- * together part, even within their usual range. If "learn", then takes the rows into the products.
+ * together part, even within their usual range. Softens the deviations first, in place.
  */
-void baseline_distances(Baseline *baseline, const float *deviations, int count, bool learn,
-                        float *distances);
+void baseline_distances(const Baseline *baseline, float *deviations, int count, float *distances);
+
+/* Takes a buffer into the means and variances. Distant rows pull less; "distances" may be NULL. */
+void baseline_learn(Baseline *baseline, const double *readings, const float *distances, int count);
+
+/* And into the products, from what baseline_distances left. Overwrites the deviations. */
+void baseline_learn_products(Baseline *baseline, float *deviations, const float *distances, int count);
 
 #endif

@@ -24,8 +24,8 @@ SelectorSettings selector_settings(InstanceMethod method, double ratio, uint64 s
     SelectorSettings s = {.method = method,
                           .ratio = method == INSTANCES_NONE ? 1 : ratio,
                           .buffer = 60,
-                          .memory = is_joint ? 24 : 1,
-                          .context = is_joint ? 15 : 0,
+                          .memory = is_joint ? 168 : 1,
+                          .context = is_joint ? 45 : 0,
                           .leaf_size = 30,
                           .low_rate = ratio / 3,
                           .high_rate = 1,
@@ -36,7 +36,7 @@ SelectorSettings selector_settings(InstanceMethod method, double ratio, uint64 s
         s.memory = option_int(options, "memory", s.memory, 1, MAX_MEMORY);
         s.threshold = option_real(options, "threshold", 0, 0, MAX_THRESHOLD);
     }
-    s.heartbeat = by_score ? s.buffer : 0;
+    s.heartbeat = is_joint ? 4 * s.buffer : by_score ? s.buffer : 0;
     if (options != NULL && by_score) {
         s.context = option_int(options, "context", s.context, 0, MAX_CONTEXT);
         s.heartbeat = option_int(options, "heartbeat", s.heartbeat, 0, MAX_HEARTBEAT);

@@ -23,11 +23,11 @@
 /* Rows kept beyond the ratio are paid back over about this many buffers. */
 #define REPAYMENT 96
 
-#define JOINT_CAP 10.0f
+#define JOINT_CAP 30.0f
 #define STATISTIC_CAP 60000.0f
 
-/* Of a row's own score beside its context's mean: a spike of one row must still stand out. */
-#define OWN_WEIGHT 0.3f
+/* A score is also averaged over this much shorter a context, so that a brief fault stands out. */
+#define NEAR_DIVISOR 9
 
 const char *const INSTANCE_METHOD_NAMES[] = {"joint",  "statistic", "kd_tree",
                                              "random", "none",      NULL};
@@ -133,6 +133,13 @@ static double threshold_for(Selector *selector, const float *scores, int count, 
     return exp2(class / CLASSES_PER_DOUBLING + LOWEST_DOUBLING);
 }
 
+static float mean_around(const double *sums, int count, int at, int reach)
+{
+    int from = Max(at - reach, 0), to = Min(at + reach + 1, count);
+
+    return (float)((sums[to] - sums[from]) / (to - from));
+}
+
 /* Faults last, so neighbours are evidence too. The next buffer's rows have not yet arrived. */
 static void add_context(Selector *selector, float *scores, int count)
 {
@@ -148,11 +155,9 @@ static void add_context(Selector *selector, float *scores, int count)
     for (int i = 0, at = before + count - history->recent_count; i < history->recent_count;
          i++, at++)
         history->recent[i] = at < before ? history->recent[at] : scores[at - before];
-    for (int row = 0; row < count; row++) {
-        int from = Max(before + row - context, 0), to = before + Min(row + context + 1, count);
-        float mean = (float)((sums[to] - sums[from]) / (to - from));
-        scores[row] = (mean + OWN_WEIGHT * scores[row]) / (1 + OWN_WEIGHT);
-    }
+    for (int row = 0; row < count; row++)
+        scores[row] = (mean_around(sums, before + count, before + row, context) +
+                       mean_around(sums, before + count, before + row, context / NEAR_DIVISOR)) / 2;
 }
 
 /* At least k of the drawn sensors deviate by a threshold just when the k-th furthest does. */
@@ -177,18 +182,16 @@ static void statistic_scores(const Selector *selector, const float *deviations, 
     }
 }
 
-static void select_by_score(Selector *selector, const float *deviations, int count, bool learn,
+/* "distances" is NULL for Algorithm 2. */
+static void select_by_score(Selector *selector, const float *deviations, const float *distances, int count,
                             pg_prng_state *random, bool *keep)
 {
     float *scores = budget_array(float, count, WHAT);
 
-    if (selector->settings->method == INSTANCES_STATISTIC)
+    if (distances == NULL)
         statistic_scores(selector, deviations, count, random, scores);
-    else {
-        baseline_distances(&selector->baseline, deviations, count, learn, scores);
-        for (int row = 0; row < count; row++)
-            scores[row] = log1pf(fminf(scores[row], STATISTIC_CAP));
-    }
+    for (int row = 0; distances != NULL && row < count; row++)
+        scores[row] = log1pf(fminf(distances[row], STATISTIC_CAP));
     add_context(selector, scores, count);
 
     double threshold = threshold_for(selector, scores, count, due_rate(selector));
@@ -243,18 +246,23 @@ static void select_by_baseline(Selector *selector, const double *readings, int c
     /* The few rows that end a run are too few to stand for a buffer. */
     bool learn = is_first || 2 * count >= settings->buffer;
     float *deviations = budget_array(float, (Size)count * baseline->width, WHAT);
+ float *distances = NULL;
 
     baseline_deviations(baseline, readings, count,
                         settings->method == INSTANCES_STATISTIC ? STATISTIC_CAP : JOINT_CAP,
                         deviations);
-    if (is_first)
-        memset(keep, true, count);
+    if (settings->method == INSTANCES_JOINT && !is_first) {
+ distances = budget_array(float, count, WHAT);
+ baseline_distances(baseline, deviations, count, distances);
+}
+if (is_first) memset(keep, true, count);
     else if (settings->method == INSTANCES_KD_TREE)
         select_by_tree(selector, readings, deviations, count, pg_prng_uint64(random), keep);
     else
-        select_by_score(selector, deviations, count, learn, random, keep);
+        select_by_score(selector, deviations, distances, count, random, keep);
     if (learn)
-        baseline_learn(baseline, readings, count);
+        baseline_learn(baseline, readings, distances, count);
+if (learn && distances != NULL) baseline_learn_products(baseline, deviations, distances, count);
     add_heartbeat(selector, keep, count);
     settle_debt(selector, keep, count);
 }

@@ -11,7 +11,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "base/errors.h"
+
 #include "base/job.h"
 #include "base/memory.h"
 #include "learn/layers.h"
@@ -141,13 +141,10 @@ static void fit_scaling(Svm *svm, const Samples *samples, const int64 *rows, int
     svm->gamma = gamma / Max(varying, 1);
 }
 
-static bool is_positive(const Samples *samples, int64 row)
-{
-    return samples->labels[row] < samples->classes - 1;
-}
+
 
 /* Systematic sampling of one side, by weight. Returns how many rows it added. */
-static int draw_side(const Samples *samples, bool positive, int wanted, pg_prng_state *random,
+static int draw_side(const Samples *samples, int last_positive, bool positive, int wanted, pg_prng_state *random,
                      int64 *rows)
 {
     double total = 0, reached = 0, start = pg_prng_double(random);
@@ -155,23 +152,20 @@ static int draw_side(const Samples *samples, bool positive, int wanted, pg_prng_
     int count = 0;
 
     for (int64 row = 0; row < samples->count; row++)
-        if (is_positive(samples, row) == positive)
+        if ((samples->labels[row] <= last_positive) == positive)
             total += samples->weights[row], size++;
     for (int64 row = 0; row < samples->count && count < wanted; row++)
-        if (is_positive(samples, row) == positive) {
+        if ((samples->labels[row] <= last_positive) == positive) {
             reached += samples->weights[row];
             if (size <= wanted || reached * wanted >= (count + start) * total)
                 rows[count++] = row;
         }
-    if (count == 0)
-        refuse_value(errmsg("an SVM needs both positive and negative samples"));
+    
     return count;
 }
 
 /* In libsvm's precomputed form: a row is its own number from 1, then its kernel values. */
-static struct svm_problem pose_problem(const Svm *svm, const Samples *samples, const int64 *rows)
-{
-    int count = svm->count;
+static struct svm_problem pose_problem(const Svm *svm, const Samples *samples, const int64 *rows, int positives) { int count = svm->count;
     struct svm_problem problem = {count, budget_array(double, count, WHAT),
                                   budget_array(struct svm_node *, count, WHAT)};
     float *scaled = budget_array(float, svm->width + padded(count), WHAT);
@@ -188,7 +182,7 @@ static struct svm_problem pose_problem(const Svm *svm, const Samples *samples, c
         for (int j = 0; j < count; j++)
             nodes[j + 1] = (struct svm_node){j + 1, kernel[j]};
         nodes[count + 1] = (struct svm_node){-1, 0};
-        problem.y[v] = is_positive(samples, rows[v]) ? 1 : -1;
+        problem.y[v] = v < positives ? 1 : -1;
     }
     return problem;
 }
@@ -228,7 +222,7 @@ static int solve(Svm *svm, const struct svm_problem *problem, double cost, int p
     return count;
 }
 
-Svm *svm_fit(const Samples *samples, const SvmSettings *settings)
+Svm *svm_fit(const Samples *samples, int last_positive_class, const SvmSettings *settings)
 {
     Svm *svm = palloc0(sizeof(Svm));
     int64 *rows = budget_array(int64, settings->sample, WHAT);
@@ -236,18 +230,22 @@ Svm *svm_fit(const Samples *samples, const SvmSettings *settings)
 
     pg_prng_seed(&random, settings->seed);
 
-    int positives = draw_side(samples, true, settings->sample / 2, &random, rows);
+    int positives = draw_side(samples, last_positive_class, true, settings->sample / 2, &random, rows);
     int count = positives +
-                draw_side(samples, false, settings->sample - positives, &random, rows + positives);
+                draw_side(samples, last_positive_class, false, settings->sample - positives, &random, rows + positives);
     svm->width = samples->width;
     svm->coefficients = budget_array(float, padded(count), WHAT);
     fit_scaling(svm, samples, rows, count, settings->gamma);
+    if (positives == 0 || positives == count) {
+        svm->offset = positives == 0 ? -1 : 1;
+        return svm;
+    }
 
     MemoryContext scratch = scratch_context();
     MemoryContext caller = MemoryContextSwitchTo(scratch);
     set_vectors(svm, samples, rows, count);
 
-    struct svm_problem problem = pose_problem(svm, samples, rows);
+    struct svm_problem problem = pose_problem(svm, samples, rows, positives);
     count = solve(svm, &problem, settings->cost, positives, rows);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(scratch);

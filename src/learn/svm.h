@@ -1,6 +1,6 @@
 /*
  * A support vector machine with a Gaussian kernel, trained by libsvm on a bounded sample.
- * As with a network, every class but the last is positive. The two sides weigh the same.
+  * The positive and the negative side weigh the same.
  */
 #ifndef RASFP_LEARN_SVM_H
 #define RASFP_LEARN_SVM_H
@@ -22,8 +22,8 @@ typedef struct Svm Svm;
 SvmSettings svm_settings(Options *options, uint64 seed);
 void svm_settings_transfer(Codec *codec, SvmSettings *settings);
 
-/* Standardises the inputs itself. Refuses samples that lack either side. */
-Svm *svm_fit(const Samples *samples, const SvmSettings *settings);
+/* Standardises the inputs itself. With only one side among the samples, every score is the same. */
+Svm *svm_fit(const Samples *samples, int last_positive_class, const SvmSettings *settings);
 
 /* Above 0 on the positive side, and always finite. A row's score does not depend on the others. */
 void svm_score(const Svm *svm, const float *inputs, int64 count, float *scores);
