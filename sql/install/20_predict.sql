@@ -13,7 +13,7 @@ COMMENT ON FUNCTION rasfp.event_windows IS 'The windows of an events relation, w
 CREATE FUNCTION rasfp._fit_predictor(
     events regclass, method text, horizon interval, min_lead interval, gap interval, per text,
     since timestamptz, until timestamptz, seed bigint, options jsonb,
-    failure_kind text, failures regclass, maintenance regclass)
+    failure_kind text, failures regclass, maintenance regclass, telemetry regclass)
 RETURNS bytea
 LANGUAGE c STABLE COST 1000000 AS 'MODULE_PATHNAME', 'rasfp_fit_predictor';
 COMMENT ON FUNCTION rasfp._fit_predictor IS 'Internal: trains a predictor without storing it';
@@ -27,7 +27,8 @@ CREATE FUNCTION rasfp.train_predictor(
     min_lead interval DEFAULT '60 s', gap interval DEFAULT '60 s', per text DEFAULT 'machine',
     since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL, seed bigint DEFAULT 0,
     options jsonb DEFAULT '{}',
-    failure_kind text DEFAULT NULL, failures regclass DEFAULT NULL, maintenance regclass DEFAULT NULL)
+    failure_kind text DEFAULT NULL, failures regclass DEFAULT NULL, maintenance regclass DEFAULT NULL,
+    telemetry regclass DEFAULT NULL)
 RETURNS TABLE (name text, version integer, chosen text, incidents integer,
                validation_f1 double precision, summary text)
 LANGUAGE sql ROWS 1
@@ -43,7 +44,7 @@ BEGIN ATOMIC
          rasfp._save_model(home.store, home.bare_name,
                            rasfp._fit_predictor(events, method, horizon, min_lead, gap, per, since,
                                                 until, seed, options, failure_kind, failures,
-                                                maintenance)) AS saved;
+                                                maintenance, telemetry)) AS saved;
 END;
 COMMENT ON FUNCTION rasfp.train_predictor IS 'Trains a failure predictor and stores it as the next version of a name';
 
@@ -54,17 +55,19 @@ CREATE TYPE rasfp.prediction AS (
 COMMENT ON TYPE rasfp.prediction IS 'A row of rasfp.predict';
 
 CREATE FUNCTION rasfp._predict(model bytea, events regclass, since timestamptz, until timestamptz,
-                               failures regclass, maintenance regclass)
+                               failures regclass, maintenance regclass, telemetry regclass)
 RETURNS SETOF rasfp.prediction
 LANGUAGE c STABLE ROWS 100000 AS 'MODULE_PATHNAME', 'rasfp_predict';
 COMMENT ON FUNCTION rasfp._predict IS 'Internal: predict, with a model value';
 
 CREATE FUNCTION rasfp.predict(
     name text, events regclass, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
-    failures regclass DEFAULT NULL, maintenance regclass DEFAULT NULL)
+    failures regclass DEFAULT NULL, maintenance regclass DEFAULT NULL,
+    telemetry regclass DEFAULT NULL)
 RETURNS SETOF rasfp.prediction
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT * FROM rasfp._predict(rasfp.model(name), events, since, until, failures, maintenance);
+    SELECT * FROM rasfp._predict(rasfp.model(name), events, since, until, failures, maintenance,
+                                 telemetry);
 END;
 COMMENT ON FUNCTION rasfp.predict IS 'Each scope''s probability of failure, after its events and on a clock';

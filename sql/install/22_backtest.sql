@@ -42,7 +42,7 @@ BEGIN
         EXECUTE format($f$
             CREATE FUNCTION rasfp._%1$s(
                 model bytea, events regclass, since timestamptz, until timestamptz,
-                failures regclass, maintenance regclass, retrain_every interval)
+                failures regclass, maintenance regclass, telemetry regclass, retrain_every interval)
             RETURNS SETOF rasfp.%2$s
             LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'rasfp_%1$s';
             COMMENT ON FUNCTION rasfp._%1$s IS 'Internal: %1$s, with a model value';
@@ -50,12 +50,13 @@ BEGIN
             CREATE FUNCTION rasfp.%1$s(
                 name text, events regclass, since timestamptz DEFAULT NULL,
                 until timestamptz DEFAULT NULL, retrain_every interval DEFAULT NULL,
-                failures regclass DEFAULT NULL, maintenance regclass DEFAULT NULL)
+                failures regclass DEFAULT NULL, maintenance regclass DEFAULT NULL,
+                telemetry regclass DEFAULT NULL)
             RETURNS SETOF rasfp.%2$s
             LANGUAGE sql STABLE
             BEGIN ATOMIC
                 SELECT * FROM rasfp._%1$s(rasfp.model(name), events, since, until, failures,
-                                          maintenance, retrain_every);
+                                          maintenance, telemetry, retrain_every);
             END;
             COMMENT ON FUNCTION rasfp.%1$s IS %3$L;
         $f$, report.column1, report.column2, report.column3);
@@ -97,7 +98,7 @@ BEGIN ATOMIC
                rasfp._fit_predictor(
                    events, method, horizon, min_lead, gap, per, since, rasfp._require_split(split),
                    seed, coalesce(options, '{}') || jsonb_strip_nulls(to_jsonb(size)),
-                   failure_kind, failures, maintenance) AS model
+                   failure_kind, failures, maintenance, NULL) AS model
         FROM (SELECT unnest(n_events) AS n_event, NULL::integer AS periods WHERE lower(method) = 'cnn'
               UNION ALL
               SELECT NULL, unnest(sweep.periods) WHERE lower(method) = 'period'
@@ -108,7 +109,7 @@ BEGIN ATOMIC
            b.window_recall, b.window_f1, b.incidents, b.alarms, b.precision, b.recall, b.f1,
            (rasfp._predictor_info(trained.model) #>> '{validation,f1}')::float8, b.beats_baselines
     FROM trained,
-         rasfp._backtest(trained.model, events, split, until, failures, maintenance, NULL) AS b
+         rasfp._backtest(trained.model, events, split, until, failures, maintenance, NULL, NULL) AS b
     WHERE NOT b.is_baseline
     ORDER BY trained.n_event, trained.periods, trained.horizon;
 END;

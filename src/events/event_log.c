@@ -267,6 +267,20 @@ static void describe_locations(EventLog *log, Level per)
         log->scope_of[i] = dictionary_find(log->scopes, unordered->words[log->scope_of[i]]);
 }
 
+static void add_watched(Reader *reader, const EventSource *source)
+{
+    Datum values[EVENT_COLUMNS] = {0};
+    bool nulls[EVENT_COLUMNS];
+
+    memset(nulls, true, sizeof(nulls));
+    for (int i = 0; i < source->watched_count; i++) {
+        int location =
+            dictionary_add(reader->log->locations, span_trim(span_of(source->watched[i].location)));
+        event_store_add(reader->log->store, (Event){source->watched[i].since, location,
+                                                    kind_of(reader, values, nulls, false), 0});
+    }
+}
+
 EventLog *event_log_read(const EventSource *source)
 {
     EventLog *log = palloc0(sizeof(EventLog));
@@ -280,8 +294,11 @@ EventLog *event_log_read(const EventSource *source)
     read_events(&reader, source);
     if (OidIsValid(source->failures))
         read_failures(&reader, source);
+    add_watched(&reader, source);
     event_store_sort(log->store);
     log->span = event_store_span(log->store, ALL_TIME);
+    if (source->watched_count > 0)
+        log->span.until = Max(log->span.until, source->watched_until);
 
     describe_kinds(log, reader.keys);
     if (source->failure_kind != NULL)

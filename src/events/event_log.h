@@ -20,6 +20,12 @@ typedef enum EventColumn {
     EVENT_COLUMNS,
 } EventColumn;
 
+/* A place that is judged from a time on, even without events: it gets a row whose count is 0. */
+typedef struct Watched {
+    const char *location;
+    TimestampTz since;
+} Watched;
+
 typedef struct EventSource {
     Oid events;
     Oid failures;             /* if valid, failures come from this relation alone */
@@ -31,6 +37,9 @@ typedef struct EventSource {
     bool failures_unused; /* accept a relation that can't tell which rows are failures */
     int required_columns; /* bits of EventColumn */
     int ignored_columns;
+    const Watched *watched;
+    int watched_count;
+    TimestampTz watched_until; /* the log reaches at least this far, if any place is watched */
 } EventSource;
 
 typedef struct Kind {

@@ -59,12 +59,11 @@ static Samples gather(const Experiment *experiment, const Subset *subset)
     wanted[NEGATIVE] = Min(sizes[NEGATIVE], limit - wanted[POSITIVE]);
 
     int64 count = wanted[POSITIVE] + wanted[NEGATIVE];
-    Samples samples = {0,
-                       width,
-                       2,
-                       budget_array(float, count *width, WHAT),
-                       budget_array(uint8, count, WHAT),
-                       budget_array(float, count, WHAT)};
+    Samples samples = {.width = width,
+                       .classes = 2,
+                       .inputs = budget_array(float, count *width, WHAT),
+                       .labels = budget_array(uint8, count, WHAT),
+                       .weights = budget_array(float, count, WHAT)};
     pg_prng_state random;
 
     pg_prng_seed(&random, experiment->svm.seed);

@@ -135,15 +135,19 @@ void baseline_learn(Baseline *baseline, const double *readings, const float *dis
             }
     }
     for (int row = 0; row < count; row++, readings += width) {
- double pull = distances != NULL ? pull_of(distances[row]) : 1;
+        double pull = distances != NULL ? pull_of(distances[row]) : 1;
 
- for (Size i = 0; i < width; i++) { double present = readings[i] == readings[i] ? 1 : 0;
+        for (Size i = 0; i < width; i++) {
+            double present = readings[i] == readings[i] ? 1 : 0;
             double offset =
-                clamp(clamp(readings[i], LARGEST_READING) - baseline->mean[i], bound[i]) * present * pull;
+                clamp(clamp(readings[i], LARGEST_READING) - baseline->mean[i], bound[i]) * present *
+                pull;
 
             seen[i] += present;
             sum[i] += offset;
-            squares[i] += offset * offset; }}
+            squares[i] += offset * offset;
+        }
+    }
     for (Size i = 0; i < width; i++) {
         if (seen[i] == 0)
             continue;
@@ -155,8 +159,7 @@ void baseline_learn(Baseline *baseline, const double *readings, const float *dis
             baseline->variance[i] = Max(square - shift * shift, 0);
         } else {
             baseline->mean[i] += shift / Min(age, baseline->memory);
-            baseline->variance[i] += (square - baseline->variance[i]) /
-                                     Min(age, baseline->memory);
+            baseline->variance[i] += (square - baseline->variance[i]) / Min(age, baseline->memory);
         }
         baseline->age[i] = Min(age, MAX_AGE);
     }
@@ -174,7 +177,7 @@ static void soften(float *deviations, Size count)
 void baseline_distances(const Baseline *baseline, float *deviations, int count, float *distances)
 {
     int width = baseline->width, stride = baseline->group_size;
-    float *factor = budget_array(float, (Size)stride * (stride + count), WHAT);
+    float *factor = budget_array(float, (Size)stride *(stride + count), WHAT);
     float *whitened = factor + (Size)stride * stride;
 
     blas_require();
@@ -202,7 +205,8 @@ void baseline_distances(const Baseline *baseline, float *deviations, int count, 
     pfree(factor);
 }
 
-void baseline_learn_products(Baseline *baseline, float *deviations, const float *distances, int count)
+void baseline_learn_products(Baseline *baseline, float *deviations, const float *distances,
+                             int count)
 {
     int width = baseline->width, stride = baseline->group_size;
     float share = 1.0f / (float)Min(baseline->product_age + 2, baseline->memory);

@@ -38,6 +38,7 @@ void baseline_distances(const Baseline *baseline, float *deviations, int count, 
 void baseline_learn(Baseline *baseline, const double *readings, const float *distances, int count);
 
 /* And into the products, from what baseline_distances left. Overwrites the deviations. */
-void baseline_learn_products(Baseline *baseline, float *deviations, const float *distances, int count);
+void baseline_learn_products(Baseline *baseline, float *deviations, const float *distances,
+                             int count);
 
 #endif

@@ -157,7 +157,8 @@ static void add_context(Selector *selector, float *scores, int count)
         history->recent[i] = at < before ? history->recent[at] : scores[at - before];
     for (int row = 0; row < count; row++)
         scores[row] = (mean_around(sums, before + count, before + row, context) +
-                       mean_around(sums, before + count, before + row, context / NEAR_DIVISOR)) / 2;
+                       mean_around(sums, before + count, before + row, context / NEAR_DIVISOR)) /
+                      2;
 }
 
 /* At least k of the drawn sensors deviate by a threshold just when the k-th furthest does. */
@@ -183,8 +184,8 @@ static void statistic_scores(const Selector *selector, const float *deviations, 
 }
 
 /* "distances" is NULL for Algorithm 2. */
-static void select_by_score(Selector *selector, const float *deviations, const float *distances, int count,
-                            pg_prng_state *random, bool *keep)
+static void select_by_score(Selector *selector, const float *deviations, const float *distances,
+                            int count, pg_prng_state *random, bool *keep)
 {
     float *scores = budget_array(float, count, WHAT);
 
@@ -246,23 +247,25 @@ static void select_by_baseline(Selector *selector, const double *readings, int c
     /* The few rows that end a run are too few to stand for a buffer. */
     bool learn = is_first || 2 * count >= settings->buffer;
     float *deviations = budget_array(float, (Size)count * baseline->width, WHAT);
- float *distances = NULL;
+    float *distances = NULL;
 
     baseline_deviations(baseline, readings, count,
                         settings->method == INSTANCES_STATISTIC ? STATISTIC_CAP : JOINT_CAP,
                         deviations);
     if (settings->method == INSTANCES_JOINT && !is_first) {
- distances = budget_array(float, count, WHAT);
- baseline_distances(baseline, deviations, count, distances);
-}
-if (is_first) memset(keep, true, count);
+        distances = budget_array(float, count, WHAT);
+        baseline_distances(baseline, deviations, count, distances);
+    }
+    if (is_first)
+        memset(keep, true, count);
     else if (settings->method == INSTANCES_KD_TREE)
         select_by_tree(selector, readings, deviations, count, pg_prng_uint64(random), keep);
     else
         select_by_score(selector, deviations, distances, count, random, keep);
     if (learn)
         baseline_learn(baseline, readings, distances, count);
-if (learn && distances != NULL) baseline_learn_products(baseline, deviations, distances, count);
+    if (learn && distances != NULL)
+        baseline_learn_products(baseline, deviations, distances, count);
     add_heartbeat(selector, keep, count);
     settle_debt(selector, keep, count);
 }

@@ -11,7 +11,6 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-
 #include "base/job.h"
 #include "base/memory.h"
 #include "learn/layers.h"
@@ -141,11 +140,9 @@ static void fit_scaling(Svm *svm, const Samples *samples, const int64 *rows, int
     svm->gamma = gamma / Max(varying, 1);
 }
 
-
-
 /* Systematic sampling of one side, by weight. Returns how many rows it added. */
-static int draw_side(const Samples *samples, int last_positive, bool positive, int wanted, pg_prng_state *random,
-                     int64 *rows)
+static int draw_side(const Samples *samples, int last_positive, bool positive, int wanted,
+                     pg_prng_state *random, int64 *rows)
 {
     double total = 0, reached = 0, start = pg_prng_double(random);
     int64 size = 0;
@@ -160,12 +157,15 @@ static int draw_side(const Samples *samples, int last_positive, bool positive, i
             if (size <= wanted || reached * wanted >= (count + start) * total)
                 rows[count++] = row;
         }
-    
+
     return count;
 }
 
 /* In libsvm's precomputed form: a row is its own number from 1, then its kernel values. */
-static struct svm_problem pose_problem(const Svm *svm, const Samples *samples, const int64 *rows, int positives) { int count = svm->count;
+static struct svm_problem pose_problem(const Svm *svm, const Samples *samples, const int64 *rows,
+                                       int positives)
+{
+    int count = svm->count;
     struct svm_problem problem = {count, budget_array(double, count, WHAT),
                                   budget_array(struct svm_node *, count, WHAT)};
     float *scaled = budget_array(float, svm->width + padded(count), WHAT);
@@ -230,9 +230,10 @@ Svm *svm_fit(const Samples *samples, int last_positive_class, const SvmSettings 
 
     pg_prng_seed(&random, settings->seed);
 
-    int positives = draw_side(samples, last_positive_class, true, settings->sample / 2, &random, rows);
-    int count = positives +
-                draw_side(samples, last_positive_class, false, settings->sample - positives, &random, rows + positives);
+    int positives =
+        draw_side(samples, last_positive_class, true, settings->sample / 2, &random, rows);
+    int count = positives + draw_side(samples, last_positive_class, false,
+                                      settings->sample - positives, &random, rows + positives);
     svm->width = samples->width;
     svm->coefficients = budget_array(float, padded(count), WHAT);
     fit_scaling(svm, samples, rows, count, settings->gamma);

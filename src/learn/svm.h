@@ -1,6 +1,6 @@
 /*
  * A support vector machine with a Gaussian kernel, trained by libsvm on a bounded sample.
-  * The positive and the negative side weigh the same.
+ * The positive and the negative side weigh the same.
  */
 #ifndef RASFP_LEARN_SVM_H
 #define RASFP_LEARN_SVM_H

@@ -59,7 +59,7 @@ static Backtest *backtest_of(FunctionCallInfo fcinfo)
                errhint("Load the log first, and check since and until."));
     Backtest *backtest = backtest_run(&applied.task, applied.predictor, asked, every);
     explain_period(backtest, applied.predictor, asked);
-    event_log_close(applied.task.log);
+    task_close(&applied.task);
     return backtest;
 }
 

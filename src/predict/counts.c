@@ -191,6 +191,8 @@ static inline void advance(const Counts *counts, Edge *edge, int span, Timestamp
     const Event *event;
 
     while ((event = event_take(&edge->cursor, until)) != NULL) {
+        if (event->count == 0)
+            continue;
         const KindSeries *kind = &counts->kinds[event->kind];
         double *table = table_of(counts, task->log->scope_of[event->location]);
         for (int i = 0; i < kind->count; i++) {

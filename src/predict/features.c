@@ -3,16 +3,17 @@
 #include "base/job.h"
 #include "predict/counts.h"
 #include "predict/features.h"
+#include "predict/sensor_inputs.h"
 
 /* A window closed by the clock needs time to gather events. */
 #define WINDOW_TICKS_PER_HORIZON 4
 
 int methods_of(FeatureSet set)
 {
-    static const int methods[FEATURE_SETS] = {
-        [FEATURES_BY_SPAN] = BASELINE_METHODS | BLENDED_METHODS | method_bit(METHOD_BLEND),
-        [FEATURES_BY_PERIOD] = method_bit(METHOD_PERIOD),
-        [FEATURES_BY_WINDOW] = method_bit(METHOD_CNN)};
+    static const int methods[FEATURE_SETS] = {[FEATURES_BY_SPAN] =
+                                                  BASELINE_METHODS | SENSOR_METHODS,
+                                              [FEATURES_BY_PERIOD] = method_bit(METHOD_PERIOD),
+                                              [FEATURES_BY_WINDOW] = method_bit(METHOD_CNN)};
 
     return methods[set];
 }
@@ -50,10 +51,16 @@ static CountLayout layout_of(FeatureSet set)
     return set == FEATURES_BY_PERIOD ? COUNTS_BY_PERIOD : COUNTS_BY_SPAN;
 }
 
+static int sensor_width(const Settings *settings, FeatureSet set)
+{
+    return set == FEATURES_BY_SPAN ? sensor_input_count(settings) : 0;
+}
+
 int feature_width(const Settings *settings, const Encoding *encoding, FeatureSet set)
 {
     return set == FEATURES_BY_WINDOW ? window_input_count(&encoding->windows)
-                                     : counts_width(settings, &encoding->kinds, layout_of(set));
+                                     : counts_width(settings, &encoding->kinds, layout_of(set)) +
+                                           sensor_width(settings, set);
 }
 
 bool *doubtful_features(const Settings *settings, const Encoding *encoding, FeatureSet set)
@@ -61,7 +68,7 @@ bool *doubtful_features(const Settings *settings, const Encoding *encoding, Feat
     int width = feature_width(settings, encoding, set);
     bool *doubtful = palloc0(width * sizeof(bool));
 
-    for (int i = 0; i < width && set != FEATURES_BY_WINDOW; i++)
+    for (int i = 0; i < width - sensor_width(settings, set) && set != FEATURES_BY_WINDOW; i++)
         doubtful[i] = counts_is_particular(settings, &encoding->kinds, layout_of(set), i);
     return doubtful;
 }
@@ -77,6 +84,7 @@ Features *features_open(const Task *task, const Encoding *encoding, FeatureSet s
     *features = (Features){.task = task,
                            .encoding = encoding,
                            .set = set,
+                           .training = training,
                            .period = period,
                            .windows = settings->training_windows,
                            .lookahead = lookahead_start(task)};
@@ -145,6 +153,20 @@ WindowFeatures *features_window(Features *features)
     return window;
 }
 
+/* A learner ignores inputs that were constant in training, while the baselines still get them. */
+static void add_sensor_inputs(Features *features, float *inputs)
+{
+    const Settings *settings = features->task->settings;
+    int counts = counts_width(settings, &features->encoding->kinds, COUNTS_BY_SPAN);
+
+    if (features->sensors == NULL)
+        features->sensors = sensor_inputs_open(features->task);
+    if (features->training && settings->sensors_alone)
+        memset(inputs, 0, counts * sizeof(float));
+    sensor_inputs_fill(features->sensors, features->moment.scope, features->moment.ts,
+                       inputs + counts);
+}
+
 void features_fill(Features *features, float *inputs)
 {
     if (features->set == FEATURES_BY_WINDOW) {
@@ -155,4 +177,6 @@ void features_fill(Features *features, float *inputs)
         features->counts = counts_open(features->task, &features->encoding->kinds,
                                        layout_of(features->set), features->moment.ts);
     counts_inputs(features->counts, features->moment.scope, features->moment.ts, inputs);
+    if (sensor_width(features->task->settings, features->set) > 0)
+        add_sensor_inputs(features, inputs);
 }

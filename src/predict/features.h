@@ -2,8 +2,7 @@
  * The one feature path: training, backtests and scoring all take their moments, labels and inputs
  * from here.
  *
- * Inputs by span are a function of scope and time alone, so further inputs, such as sensor
- * readings, can follow them in feature_width and features_fill.
+ * Inputs by span are counts of events, then those from telemetry if the predictor has any.
  */
 #ifndef RASFP_PREDICT_FEATURES_H
 #define RASFP_PREDICT_FEATURES_H
@@ -57,11 +56,13 @@ typedef struct Features {
     const Task *task;
     const Encoding *encoding;
     FeatureSet set;
+    bool training;
     Period period;
     WindowRule windows;
     Timeline *timeline;
     Lookahead lookahead;
     struct Counts *counts;
+    struct SensorInputs *sensors;
     MemoryContext window_context;
     Moment moment;
     Point point;

@@ -32,6 +32,9 @@ static void fit_set(Fit *fit, const Task *task, FeatureSet set, int methods, Per
         for (int horizon = 0; horizon < settings->horizon_count; horizon++)
             fit->boosters[horizon] =
                 booster_train(&sampling.samples, horizon, &settings->boosting, settings->seed);
+    if (methods & method_bit(METHOD_SVM))
+        for (int horizon = 0; horizon < settings->horizon_count; horizon++)
+            fit->svms[horizon] = svm_fit(&sampling.samples, horizon, &settings->svm);
     fit->methods |= methods;
     MemoryContextDelete(scratch);
 }
@@ -63,6 +66,9 @@ void fit_transfer(Codec *codec, Fit *fit, const Settings *settings, int methods)
         if (stored & method_bit(METHOD_BOOSTING))
             for (int horizon = 0; horizon < settings->horizon_count; horizon++)
                 booster_transfer(codec, &fit->boosters[horizon], width);
+        if (stored & method_bit(METHOD_SVM))
+            for (int horizon = 0; horizon < settings->horizon_count; horizon++)
+                svm_transfer(codec, &fit->svms[horizon], width);
     }
 }
 
@@ -100,9 +106,11 @@ static void score_batch(const Settings *settings, const Fit *fit, Method method,
     for (int horizon = 0; horizon < settings->horizon_count; horizon++) {
         if (method == METHOD_BOOSTING)
             booster_predict(fit->boosters[horizon], batch->inputs, batch->count, batch->outputs);
+        if (method == METHOD_SVM)
+            svm_score(fit->svms[horizon], batch->inputs, batch->count, batch->outputs);
         for (int i = 0; i < batch->count; i++)
             batch->scores[i].of[method][horizon] =
-                method == METHOD_BOOSTING
+                method == METHOD_BOOSTING || method == METHOD_SVM
                     ? batch->outputs[i]
                     : plain_score(settings, fit, method, batch->inputs + (Size)i * batch->width,
                                   &batch->scores[i], horizon);

@@ -9,6 +9,7 @@ typedef struct Fit {
     Encoding encoding;
     Network *networks[METHOD_AUTO];
     Booster *boosters[MAX_HORIZONS];
+    Svm *svms[MAX_HORIZONS];
     bool lacks_negatives; /* why methods are missing, if not for lack of positive moments */
 } Fit;
 

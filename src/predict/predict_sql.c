@@ -18,14 +18,28 @@
 #include "base/rows.h"
 #include "events/events_sql.h"
 #include "predict/predict_sql.h"
+#include "predict/sensor_inputs.h"
 #include "predict/train.h"
 
-Task task_read(const Settings *settings, const EventSource *source)
+Task task_read(Settings *settings, const EventSource *source, Oid telemetry)
 {
-    EventLog *log = event_log_read(source);
+    EventSource watching = *source;
+    Task task = {.settings = settings};
 
-    return (Task){
-        .settings = settings, .log = log, .incidents = incidents_find(log, settings->gap)};
+    if (OidIsValid(telemetry)) {
+        task.telemetry = predictor_telemetry(telemetry, settings, &watching);
+        settings->snapshots = task.telemetry->settings;
+    }
+    task.log = event_log_read(&watching);
+    task.incidents = incidents_find(task.log, settings->gap);
+    return task;
+}
+
+void task_close(const Task *task)
+{
+    event_log_close(task->log);
+    if (task->telemetry != NULL)
+        snapshots_close(task->telemetry);
 }
 
 static RelationName name_of(Oid relation)
@@ -51,7 +65,8 @@ Datum rasfp_fit_predictor(PG_FUNCTION_ARGS)
         UNTIL,
         SEED,
         OPTIONS,
-        FAILURE_KIND
+        FAILURE_KIND,
+        TELEMETRY = FAILURE_KIND + 3
     };
     MemoryContext caller = CurrentMemoryContext;
     MemoryContext job = job_begin();
@@ -68,13 +83,16 @@ Datum rasfp_fit_predictor(PG_FUNCTION_ARGS)
         .min_lead = duration_argument(fcinfo, MIN_LEAD, "min_lead", 0),
         .failure_kind = source.failure_kind != NULL ? source.failure_kind : "",
         .failures = name_of(source.failures),
-        .maintenance = name_of(source.maintenance)};
+        .maintenance = name_of(source.maintenance),
+        .telemetry = name_of(relation_argument(fcinfo, TELEMETRY))};
     settings_complete(&settings, duration_argument(fcinfo, HORIZON, "horizon", MIN_HORIZON),
                       options_argument(fcinfo, OPTIONS));
 
-    Task task = task_read(&settings, &source);
+    Task task = task_read(&settings, &source, relation_argument(fcinfo, TELEMETRY));
+    if (task.telemetry != NULL)
+        require_watched_incidents(&task);
     Predictor *predictor = train_predictor(&task, period);
-    event_log_close(task.log);
+    task_close(&task);
     MemoryContextSwitchTo(caller);
     bytea *model = predictor_store(predictor);
     job_end(job);
@@ -127,7 +145,7 @@ Application apply_model(FunctionCallInfo fcinfo)
 
     Application applied = {.predictor = predictor_load(PG_GETARG_BYTEA_PP(APPLY_MODEL)),
                            .period = period_arguments(fcinfo, APPLY_SINCE)};
-    const Settings *settings = &applied.predictor->settings;
+    Settings *settings = &applied.predictor->settings;
     Oid events = DatumGetObjectId(required_argument(fcinfo, APPLY_EVENTS, "events"));
     /* A column gained or lost since training would change the name of every kind. */
     int columns = applied.predictor->columns & ~(1 << EVENT_COUNT);
@@ -142,7 +160,11 @@ Application apply_model(FunctionCallInfo fcinfo)
         .period = {DT_NOBEGIN, applied.period.until},
         .required_columns = columns,
         .ignored_columns = ~columns & ~(1 << EVENT_COUNT)};
-    applied.task = task_read(settings, &applied.source);
+    if (!PG_ARGISNULL(APPLY_TELEMETRY) && settings->telemetry.name[0] == '\0')
+        refuse_value(errmsg("model was trained without telemetry, so it cannot use any"));
+    applied.task =
+        task_read(settings, &applied.source,
+                  companion(fcinfo, APPLY_TELEMETRY, "telemetry", settings->telemetry, events));
     applied.task.clock = applied.predictor->clock;
     return applied;
 }
@@ -202,7 +224,7 @@ Datum rasfp_predict(PG_FUNCTION_ARGS)
                                             .with_storms = true,
                                             .receive = put_prediction,
                                             .state = &out});
-    event_log_close(log);
+    task_close(&applied.task);
     job_end(job);
     return (Datum)0;
 }

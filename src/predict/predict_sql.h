@@ -12,6 +12,7 @@ enum {
     APPLY_UNTIL,
     APPLY_FAILURES,
     APPLY_MAINTENANCE,
+    APPLY_TELEMETRY,
     APPLY_ARGUMENTS,
 };
 
@@ -22,9 +23,11 @@ typedef struct Application {
     Task task;
 } Application;
 
-/* Loads the model and reads the log. Close task.log afterwards. */
+/* Loads the model and reads the log. Call task_close afterwards. */
 Application apply_model(FunctionCallInfo fcinfo);
 
-Task task_read(const Settings *settings, const EventSource *source);
+/* "telemetry" may be InvalidOid. Settles what the settings leave open about it. */
+Task task_read(Settings *settings, const EventSource *source, Oid telemetry);
+void task_close(const Task *task);
 
 #endif

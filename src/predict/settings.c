@@ -11,8 +11,9 @@
 #define MAX_SAMPLES 100000000
 #define MAX_ALARM_BUDGET 1e6
 
-const char *const METHOD_NAMES[] = {"recent_failure", "event_count", "period", "logistic", "mlp",
-                                    "boosting",       "blend",       "cnn",    "auto",     NULL};
+const char *const METHOD_NAMES[] = {
+    "recent_failure", "event_count", "period", "logistic", "mlp", "boosting",
+    "blend",          "cnn",         "svm",    "auto",     NULL};
 static const char *const THRESHOLD_NAMES[] = {"f1", "roc", "budget", NULL};
 
 static bool uses(const Settings *settings, Method method)
@@ -138,12 +139,28 @@ static void read_learners(Settings *settings, Options *options)
     settings->networks[NETWORK_CNN] =
         network_settings(NETWORK_CNN, method == METHOD_CNN ? options : NULL, settings->seed);
     settings->boosting = boosting_settings(method == METHOD_BOOSTING ? options : NULL);
+    settings->svm = svm_settings(method == METHOD_SVM ? options : NULL, settings->seed);
+}
+
+/* Readings are taken as they come, so that none waits for the end of a bucket. */
+static void read_telemetry(Settings *settings, Options *options)
+{
+    if (settings->telemetry.name[0] == '\0')
+        return;
+    settings->snapshots = reading_settings(options);
+    settings->sensors_alone = option_bool(options, "telemetry_alone", false);
+    if (settings->sensors_alone)
+        settings->candidates &= SENSOR_METHODS;
+    if (!(settings->candidates & SENSOR_METHODS))
+        refuse_value(errmsg("none of the methods asked for can use telemetry"),
+                     errhint("Use auto, logistic, mlp, boosting, blend or svm."));
 }
 
 void settings_complete(Settings *settings, int64 horizon, Options *options)
 {
     read_horizons(settings, horizon, options);
     read_candidates(settings, options);
+    read_telemetry(settings, options);
     read_counts(settings, options);
     read_windows(settings, options);
     read_threshold(settings, options);
@@ -180,6 +197,7 @@ void settings_transfer(Codec *codec, Settings *settings)
     codec_text(codec, &settings->failure_kind);
     transfer_relation(codec, &settings->failures);
     transfer_relation(codec, &settings->maintenance);
+    transfer_relation(codec, &settings->telemetry);
 
     codec_int64(codec, &settings->clock, 0, MAX_DURATION);
     codec_int64(codec, &settings->pace, MIN_STEP, MAX_DURATION);
@@ -197,6 +215,12 @@ void settings_transfer(Codec *codec, Settings *settings)
     for (size_t i = 0; i < lengthof(settings->networks); i++)
         network_settings_transfer(codec, &settings->networks[i]);
     boosting_settings_transfer(codec, &settings->boosting);
+    svm_settings_transfer(codec, &settings->svm);
+    if (settings->telemetry.name[0] != '\0') {
+        snapshot_settings_transfer(codec, &settings->snapshots);
+        codec_bool(codec, &settings->sensors_alone);
+        codec_require(codec, settings->snapshots.sensors.count > 0, "it has no sensors");
+    }
 }
 
 static void describe_durations(StringInfo json, const char *key, const int64 *list, int count)
@@ -225,6 +249,11 @@ void settings_describe(StringInfo json, const Settings *settings)
         json_put_text(json, "failure_kind", settings->failure_kind);
     describe_relation(json, "failures", settings->failures);
     describe_relation(json, "maintenance", settings->maintenance);
+    describe_relation(json, "telemetry", settings->telemetry);
+    if (settings->telemetry.name[0] != '\0') {
+        names_describe(json, "sensors", settings->snapshots.sensors);
+        json_put_bool(json, "telemetry_alone", settings->sensors_alone);
+    }
 
     json_put_duration(json, "pace", settings->pace);
     describe_durations(json, "spans", settings->spans, settings->span_count);

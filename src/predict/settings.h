@@ -6,6 +6,8 @@
 #include "events/window.h"
 #include "learn/boosting.h"
 #include "learn/network.h"
+#include "learn/svm.h"
+#include "telemetry/snapshots.h"
 
 #define MAX_HORIZONS (MAX_CLASSES - 1)
 #define MAX_SPANS 12
@@ -23,6 +25,7 @@ typedef enum Method {
     METHOD_BOOSTING,
     METHOD_BLEND, /* a mean of the log odds of the three before it */
     METHOD_CNN,
+    METHOD_SVM,
     METHOD_AUTO, /* chooses among the others; also their number */
 } Method;
 
@@ -33,6 +36,7 @@ extern const char *const METHOD_NAMES[];
 #define BASELINE_METHODS (method_bit(METHOD_RECENT_FAILURE) | method_bit(METHOD_EVENT_COUNT))
 #define BLENDED_METHODS                                                                            \
     (method_bit(METHOD_LOGISTIC) | method_bit(METHOD_MLP) | method_bit(METHOD_BOOSTING))
+#define SENSOR_METHODS (BLENDED_METHODS | method_bit(METHOD_BLEND) | method_bit(METHOD_SVM))
 #define NETWORK_METHODS                                                                            \
     (method_bit(METHOD_PERIOD) | method_bit(METHOD_LOGISTIC) | method_bit(METHOD_MLP) |            \
      method_bit(METHOD_CNN))
@@ -81,6 +85,7 @@ typedef struct Settings {
     const char *failure_kind; /* empty for any */
     RelationName failures;
     RelationName maintenance;
+    RelationName telemetry;
 
     int64 clock; /* 0 to choose it from the size of the log */
     int64 pace;
@@ -96,6 +101,10 @@ typedef struct Settings {
     int max_samples;
     NetworkSettings networks[NETWORK_CNN + 1];
     BoostingSettings boosting;
+    SvmSettings svm;
+
+    SnapshotSettings snapshots; /* with no sensors, for a predictor without telemetry */
+    bool sensors_alone;         /* the learned methods see no counts of events */
 } Settings;
 
 static inline int64 primary_horizon(const Settings *settings)
@@ -103,7 +112,7 @@ static inline int64 primary_horizon(const Settings *settings)
     return settings->horizons[settings->primary];
 }
 
-/* Fills in all after "maintenance", and the horizons. The other fields must be set. */
+/* Fills in all after "telemetry", and the horizons. The other fields must be set. */
 void settings_complete(Settings *settings, int64 horizon, Options *options);
 
 void require_lead_within_horizon(const Settings *settings);

@@ -20,6 +20,7 @@ typedef struct Task {
     EventLog *log;
     Incidents incidents;
     Clock clock;
+    Snapshots *telemetry; /* or NULL */
 } Task;
 
 /* Each scope's first incident after a time that never goes back. */

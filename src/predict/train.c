@@ -15,7 +15,7 @@
 /* The first that was tried is in hand at the start. Validation is too short to rank close rivals.
  */
 static const Method PREFERENCE[METHOD_AUTO] = {
-    METHOD_BLEND,  METHOD_BOOSTING, METHOD_LOGISTIC,       METHOD_MLP,
+    METHOD_BLEND,  METHOD_BOOSTING, METHOD_LOGISTIC,       METHOD_MLP,        METHOD_SVM,
     METHOD_PERIOD, METHOD_CNN,      METHOD_RECENT_FAILURE, METHOD_EVENT_COUNT};
 
 typedef struct Validation {
@@ -41,6 +41,9 @@ static Clock choose_clock(const Task *task, Period period)
             break;
     }
     bool affordable = scopes <= FEW_SCOPES || scope_time / (double)tick <= MAX_TICKS;
+    /* A scope with telemetry has news even while its log is silent. */
+    if (task->telemetry != NULL)
+        return (Clock){tick, PG_INT32_MAX};
     return (Clock){tick, affordable ? LONG_PATIENCE : SHORT_PATIENCE};
 }
 
@@ -70,6 +73,9 @@ static Period rows_within(const Task *task, Period asked)
 {
     Period rows = event_store_span(task->log->store, asked);
 
+    if (task->telemetry != NULL)
+        rows = (Period){Max(asked.since, task->log->span.since),
+                        Min(asked.until, task->log->span.until)};
     if (rows.since >= rows.until)
         refuse(ERRCODE_NO_DATA_FOUND,
                errmsg("relation %s has no rows to train on", task->log->name),

@@ -77,7 +77,7 @@ Datum rasfp_event_windows(PG_FUNCTION_ARGS)
 
     failure_arguments(fcinfo, FAILURE_KIND, &source);
     source.period.until = period.until;
-    Task task = task_read(&settings, &source);
+    Task task = task_read(&settings, &source, InvalidOid);
     task.clock = (Clock){settings.clock, LONG_PATIENCE};
     if (settings.clock > 0 && period.until == DT_NOEND)
         period.until = task.log->span.until;

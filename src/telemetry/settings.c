@@ -22,20 +22,15 @@ static Names names_option(Options *options, const char *key)
     return names;
 }
 
-SnapshotSettings snapshot_settings(Options *options)
+SnapshotSettings reading_settings(Options *options)
 {
-    static const char *const scopes[] = {"location", "node", "machine", NULL};
-    SnapshotSettings settings = {.step = STEP_INFERRED,
+    SnapshotSettings settings = {.step = STEP_EXACT,
                                  .sentinel_count = lengthof(usual_sentinels),
                                  .sentinels = usual_sentinels,
                                  .find_counters = true};
     if (options == NULL)
         return settings;
 
-    settings.step = option_duration(options, "step", STEP_INFERRED, 0);
-    settings.hold = option_duration(options, "hold", 0, 0);
-    settings.whole_machine = option_choice(options, "per", 0, scopes) == 2;
-    settings.complete_only = option_bool(options, "complete_only", false);
     settings.sensors = names_option(options, "sensors");
     settings.counters = names_option(options, "counters");
     settings.find_counters = option_bool(options, "find_counters", true);
@@ -48,6 +43,21 @@ SnapshotSettings snapshot_settings(Options *options)
         for (int i = 0; i < count; i++)
             settings.sentinels[i] = option_real(items[i], "sentinels", 0, -DBL_MAX, DBL_MAX);
     }
+    return settings;
+}
+
+SnapshotSettings snapshot_settings(Options *options)
+{
+    static const char *const scopes[] = {"location", "node", "machine", NULL};
+    SnapshotSettings settings = reading_settings(options);
+
+    settings.step = STEP_INFERRED;
+    if (options == NULL)
+        return settings;
+    settings.step = option_duration(options, "step", STEP_INFERRED, 0);
+    settings.hold = option_duration(options, "hold", 0, 0);
+    settings.whole_machine = option_choice(options, "per", 0, scopes) == 2;
+    settings.complete_only = option_bool(options, "complete_only", false);
     return settings;
 }
 

@@ -88,6 +88,10 @@ typedef struct Snapshots {
  * find_counters and sensors. "options" may be NULL.
  */
 SnapshotSettings snapshot_settings(Options *options);
+
+/* With STEP_EXACT, and only the last four of those options. */
+SnapshotSettings reading_settings(Options *options);
+
 void snapshot_settings_transfer(Codec *codec, SnapshotSettings *settings);
 void snapshot_settings_describe(StringInfo json, const SnapshotSettings *settings);
 
