@@ -10,6 +10,7 @@
 
 #include <math.h>
 
+#include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
 #include "base/memory.h"
@@ -18,18 +19,29 @@
 #define MAX_CELLS 512
 #define FIRST_TABLE_BITS 4
 #define LAST_TABLE_BITS 10
-#define BATCH 64
+#define COUNTING_BITS 14
+
+/* The tables of many features outgrow the cache, so rows wait to be counted feature by feature. */
+#define WAITING_ROWS 504
 
 typedef struct Cell {
     uint64 key;
     uint32 count[2]; /* both 0 in an empty slot */
 } Cell;
 
-struct Sketch {
+typedef struct Sketch {
     Cell *table; /* open addressing, at most three quarters full */
     int table_bits;
     int used;
     int forgotten; /* bits */
+} Sketch;
+
+struct Sketches {
+    int width;
+    Sketch *of;
+    int waiting;
+    double (*readings)[WAITING_ROWS]; /* by feature */
+    bool abnormal[WAITING_ROWS];
 };
 
 #define ST_SORT sort_cells
@@ -39,14 +51,19 @@ struct Sketch {
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-Sketch *sketches_create(int width)
+Sketches *sketches_create(int width)
 {
-    Sketch *sketches = budget_array(Sketch, width, "a ranking");
+    Sketches *sketches = palloc0(sizeof(Sketches));
 
     /* Asked for once, since the tables are too many and too small to check one by one. */
-    budget_check((double)width * (sizeof(Cell) << LAST_TABLE_BITS), "a ranking");
+    budget_check((double)width * ((sizeof(Cell) << LAST_TABLE_BITS) + sizeof(*sketches->readings)),
+                 "a ranking");
+    sketches->width = width;
+    sketches->of = palloc(width * sizeof(Sketch));
+    sketches->readings = palloc_extended(width * sizeof(*sketches->readings), MCXT_ALLOC_HUGE);
     for (int i = 0; i < width; i++)
-        sketches[i] = (Sketch){palloc0(sizeof(Cell) << FIRST_TABLE_BITS), FIRST_TABLE_BITS, 0, 0};
+        sketches->of[i] = (Sketch){.table = palloc0(sizeof(Cell) << FIRST_TABLE_BITS),
+                                   .table_bits = FIRST_TABLE_BITS};
     return sketches;
 }
 
@@ -65,20 +82,32 @@ static inline bool is_empty(const Cell *cell)
     return (cell->count[0] | cell->count[1]) == 0;
 }
 
+static inline uint64 hash_of(uint64 key, int bits)
+{
+    return key * UINT64CONST(0x9E3779B97F4A7C15) >> (64 - bits);
+}
+
 static inline Cell *home_of(const Sketch *sketch, uint64 key)
 {
-    return &sketch->table[key * UINT64CONST(0x9E3779B97F4A7C15) >> (64 - sketch->table_bits)];
+    return &sketch->table[hash_of(key, sketch->table_bits)];
 }
 
 static void put_cell(Sketch *sketch, Cell added)
 {
-    Cell *cell = home_of(sketch, added.key);
+    Cell *home = home_of(sketch, added.key), *cell = home;
 
     while (cell->key != added.key && !is_empty(cell))
         if (++cell == sketch->table + (1 << sketch->table_bits))
             cell = sketch->table;
     sketch->used += is_empty(cell);
     *cell = (Cell){added.key, {cell->count[0] + added.count[0], cell->count[1] + added.count[1]}};
+
+    /* The commoner of two keys takes the slot that is tried first. The other is still found. */
+    if (cell->count[0] > home->count[0]) {
+        Cell rarer = *home;
+        *home = *cell;
+        *cell = rarer;
+    }
 }
 
 static int list_cells(const Sketch *sketch, Cell *cells)
@@ -92,37 +121,47 @@ static int list_cells(const Sketch *sketch, Cell *cells)
     return count;
 }
 
-/* The fewest further bits to forget, so that at most MAX_CELLS remain. Sorts the cells. */
-static int excess_bits(Cell *cells, int count)
+/* Forgetting this many leaves over MAX_CELLS: counting hashes is quick, and never counts too many.
+ */
+static int too_few_bits(const Cell *cells, int count)
 {
-    int joined_by[64] = {0};
     int bits = 0;
 
-    sort_cells(cells, count);
-    for (int i = 1; i < count; i++)
-        joined_by[pg_leftmost_one_pos64(cells[i].key ^ cells[i - 1].key)]++;
-    while (count > MAX_CELLS)
-        count -= joined_by[bits++];
+    for (int more = 32; more > 0; more /= 2) {
+        bool seen[1 << COUNTING_BITS] = {0};
+        int distinct = 0;
+
+        for (int i = 0; i < count; i++) {
+            bool *slot = &seen[hash_of(cells[i].key >> (bits + more), COUNTING_BITS)];
+            distinct += !*slot;
+            *slot = true;
+        }
+        bits += distinct > MAX_CELLS ? more : 0;
+    }
     return bits;
 }
 
-/* Forgets at least this many more bits, and leaves room for new cells. */
+/* Forgets this many more bits, and then as few as leave at most MAX_CELLS. */
 static void rebuild(Sketch *sketch, int bits)
 {
     Cell cells[1 << LAST_TABLE_BITS];
-    int count = list_cells(sketch, cells);
 
-    if (count > MAX_CELLS)
-        bits = Max(bits, excess_bits(cells, count));
-    if (2 * count > 1 << sketch->table_bits && sketch->table_bits < LAST_TABLE_BITS) {
-        sketch->table_bits += 2;
-        sketch->table = repalloc(sketch->table, sizeof(Cell) << sketch->table_bits);
-    }
-    memset(sketch->table, 0, sizeof(Cell) << sketch->table_bits);
-    sketch->used = 0;
-    sketch->forgotten += bits;
-    for (int i = 0; i < count; i++)
-        put_cell(sketch, (Cell){cells[i].key >> bits, {cells[i].count[0], cells[i].count[1]}});
+    do {
+        int count = list_cells(sketch, cells);
+
+        if (count > MAX_CELLS)
+            bits = Max(bits, too_few_bits(cells, count) + 1);
+        if (2 * count > 1 << sketch->table_bits && sketch->table_bits < LAST_TABLE_BITS) {
+            sketch->table_bits += 2;
+            sketch->table = repalloc(sketch->table, sizeof(Cell) << sketch->table_bits);
+        }
+        memset(sketch->table, 0, sizeof(Cell) << sketch->table_bits);
+        sketch->used = 0;
+        sketch->forgotten += bits;
+        for (int i = 0; i < count; i++)
+            put_cell(sketch, (Cell){cells[i].key >> bits, {cells[i].count[0], cells[i].count[1]}});
+        bits = 0;
+    } while (sketch->used > MAX_CELLS);
 }
 
 static void add_cell(Sketch *sketch, Cell cell)
@@ -132,40 +171,61 @@ static void add_cell(Sketch *sketch, Cell cell)
         rebuild(sketch, 0);
 }
 
-/* The tables of many features outgrow the cache, so a batch of slots is fetched ahead. */
-void sketches_add(Sketch *sketches, const double *readings, int width, bool abnormal)
+static void count_readings(Sketch *sketch, const double *readings, const bool *abnormal, int count)
 {
-    for (int first = 0; first < width; first += BATCH) {
-        int count = Min(BATCH, width - first);
-        uint64 keys[BATCH];
-        Cell *homes[BATCH];
+    for (int i = 0; i < count; i++) {
+        /* A copy, which stays in registers while the counts change. */
+        const Sketch now = *sketch;
 
-        for (int i = 0; i < count; i++) {
-            keys[i] = key_of(readings[first + i]) >> sketches[first + i].forgotten;
-            homes[i] = home_of(&sketches[first + i], keys[i]);
-            __builtin_prefetch(homes[i], 1);
-        }
-        /* No finite reading has the key of an empty slot, which is 0, until nearly all is
-         * forgotten. */
-        for (int i = 0; i < count; i++) {
-            if (!isfinite(readings[first + i]))
+        for (; i < count; i++) {
+            uint64 key = key_of(readings[i]) >> now.forgotten;
+            Cell *home = home_of(&now, key);
+
+            if (!isfinite(readings[i]))
                 continue;
-            if (homes[i]->key == keys[i] && keys[i] != 0)
-                homes[i]->count[abnormal]++;
-            else
-                add_cell(&sketches[first + i], (Cell){keys[i], {!abnormal, abnormal}});
+            if (home->key != key || key == 0) { /* an empty slot has that key too */
+                add_cell(sketch, (Cell){key, {!abnormal[i], abnormal[i]}});
+                break;
+            }
+            home->count[abnormal[i]]++;
         }
     }
 }
 
-void sketches_merge(Sketch *sketches, const Sketch *others, int width)
+static void count_waiting(Sketches *sketches)
+{
+    for (int i = 0; sketches->waiting > 0 && i < sketches->width; i++) {
+        const Sketch *sketch = &sketches->of[i];
+
+        for (int slot = 0; slot < 1 << sketch->table_bits; slot += 64 / sizeof(Cell))
+            __builtin_prefetch(&sketch->table[slot], 1);
+        count_readings(&sketches->of[i], sketches->readings[i], sketches->abnormal,
+                       sketches->waiting);
+        CHECK_FOR_INTERRUPTS();
+    }
+    sketches->waiting = 0;
+}
+
+void sketches_add(Sketches *sketches, const double *readings, bool abnormal)
+{
+    int width = sketches->width, row = sketches->waiting++;
+
+    for (int i = 0; i < width; i++)
+        sketches->readings[i][row] = readings[i];
+    sketches->abnormal[row] = abnormal;
+    if (sketches->waiting == WAITING_ROWS)
+        count_waiting(sketches);
+}
+
+void sketches_merge(Sketches *sketches, Sketches *others)
 {
     Cell cells[1 << LAST_TABLE_BITS];
 
-    for (int feature = 0; feature < width; feature++) {
-        Sketch *sketch = &sketches[feature];
-        int forgotten = others[feature].forgotten;
-        int count = list_cells(&others[feature], cells);
+    count_waiting(others);
+    for (int feature = 0; feature < sketches->width; feature++) {
+        Sketch *sketch = &sketches->of[feature];
+        int forgotten = others->of[feature].forgotten;
+        int count = list_cells(&others->of[feature], cells);
 
         if (forgotten > sketch->forgotten)
             rebuild(sketch, forgotten - sketch->forgotten);
@@ -173,6 +233,7 @@ void sketches_merge(Sketch *sketches, const Sketch *others, int width)
             cells[i].key >>= sketch->forgotten - forgotten;
             add_cell(sketch, cells[i]);
         }
+        CHECK_FOR_INTERRUPTS();
     }
 }
 
@@ -190,15 +251,16 @@ static double total_entropy(const double count[2])
  * Equal readings stay together, in the bin of their middle rank. Dividing by all rows, and not by
  * those with a reading, keeps a feature that is nearly always missing from coming first by chance.
  */
-double information_gain(Sketch *sketches, int feature, int bins, int64 rows)
+double information_gain(Sketches *sketches, int feature, int bins, int64 rows)
 {
     Cell cells[1 << LAST_TABLE_BITS];
     double total[2] = {0, 0}, binned[MAX_BINS][2] = {{0}}, below = 0;
 
-    if (sketches[feature].used > MAX_CELLS)
-        rebuild(&sketches[feature], 0);
+    count_waiting(sketches);
+    if (sketches->of[feature].used > MAX_CELLS)
+        rebuild(&sketches->of[feature], 0);
 
-    int count = list_cells(&sketches[feature], cells);
+    int count = list_cells(&sketches->of[feature], cells);
     sort_cells(cells, count);
     for (int i = 0; i < count; i++) {
         total[0] += cells[i].count[0];
@@ -219,11 +281,12 @@ double information_gain(Sketch *sketches, int feature, int bins, int64 rows)
     return gain > 0 ? gain / (double)rows : 0;
 }
 
-void sketches_transfer(Codec *codec, Sketch *sketches, int width)
+void sketches_transfer(Codec *codec, Sketches *sketches)
 {
     Cell cells[1 << LAST_TABLE_BITS];
 
-    for (Sketch *sketch = sketches; sketch < sketches + width; sketch++) {
+    count_waiting(sketches);
+    for (Sketch *sketch = sketches->of; sketch < sketches->of + sketches->width; sketch++) {
         int count = list_cells(sketch, cells);
 
         /* With nine bits left there are at most MAX_CELLS keys, so no more are ever forgotten. */

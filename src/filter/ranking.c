@@ -50,7 +50,7 @@ void ranking_add(Ranking *ranking, const double *readings, bool abnormal)
     if (ranking->moments != NULL)
         moments_add(ranking->moments, readings, ranking->width, abnormal);
     else
-        sketches_add(ranking->sketches, readings, ranking->width, abnormal);
+        sketches_add(ranking->sketches, readings, abnormal);
 }
 
 void ranking_merge(Ranking *ranking, const Ranking *other)
@@ -60,7 +60,7 @@ void ranking_merge(Ranking *ranking, const Ranking *other)
     if (ranking->moments != NULL)
         moments_merge(ranking->moments, other->moments, ranking->width);
     else
-        sketches_merge(ranking->sketches, other->sketches, ranking->width);
+        sketches_merge(ranking->sketches, other->sketches);
 }
 
 double *ranking_scores(const Ranking *ranking)
@@ -89,7 +89,7 @@ static Ranking *ranking_transfer(Codec *codec, Ranking *ranking)
     if (ranking->moments != NULL)
         moments_transfer(codec, ranking->moments, ranking->width);
     else
-        sketches_transfer(codec, ranking->sketches, ranking->width);
+        sketches_transfer(codec, ranking->sketches);
     return ranking;
 }
 

@@ -29,7 +29,7 @@ typedef struct Ranking {
     int bins;
     int64 rows[2]; /* normal, abnormal */
     struct Moments *moments;
-    struct Sketch *sketches;
+    struct Sketches *sketches;
 } Ranking;
 
 /* Lives and grows in the current context. */

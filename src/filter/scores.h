@@ -12,12 +12,12 @@ void moments_merge(Moments *moments, const Moments *other, int width);
 double r_squared(const Moments *moments, int feature);
 void moments_transfer(Codec *codec, Moments *moments, int width);
 
-typedef struct Sketch Sketch;
+typedef struct Sketches Sketches;
 
-Sketch *sketches_create(int width);
-void sketches_add(Sketch *sketches, const double *readings, int width, bool abnormal);
-void sketches_merge(Sketch *sketches, const Sketch *others, int width);
-double information_gain(Sketch *sketches, int feature, int bins, int64 rows);
-void sketches_transfer(Codec *codec, Sketch *sketches, int width);
+Sketches *sketches_create(int width);
+void sketches_add(Sketches *sketches, const double *readings, bool abnormal);
+void sketches_merge(Sketches *sketches, Sketches *others);
+double information_gain(Sketches *sketches, int feature, int bins, int64 rows);
+void sketches_transfer(Codec *codec, Sketches *sketches);
 
 #endif

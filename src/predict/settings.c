@@ -72,7 +72,7 @@ static void read_candidates(Settings *settings, Options *options)
 
     if (given < 0)
         settings->candidates =
-            settings->method == METHOD_AUTO ? ALL_METHODS : method_bit(settings->method);
+            settings->method == METHOD_AUTO ? ALL_METHODS & ~method_bit(METHOD_SVM) : method_bit(settings->method);
     for (int i = 0; i < given; i++)
         settings->candidates |= method_bit(option_choice(items[i], "candidates", 0, METHOD_NAMES));
     if (settings->candidates == 0 || uses(settings, METHOD_AUTO))
