@@ -12,6 +12,9 @@
 /* The width of the local mean of F1, in the logarithm of the number of alarms. */
 #define SMOOTHING 0.25
 
+/* Thresholds that keep this share of the best F1 count as equally good. */
+#define PLATEAU 0.95
+
 float *trace_add(Trace *trace, const Point *point)
 {
     const char *what = "the scores of a period";
@@ -96,7 +99,7 @@ int list_thresholds(const Ranked *ranked, int64 count, float *thresholds)
 }
 
 /* The peak of F1 over few incidents is mostly luck, so this takes the peak of its local mean. */
-static int best_f1(const Tally *tallies, int count)
+static int peak_of_f1(const Tally *tallies, int count)
 {
     int best = count - 1;
     double best_mean = 0;
@@ -118,6 +121,23 @@ static int best_f1(const Tally *tallies, int count)
         }
     }
     return best;
+}
+
+/* The middle of the plateau around the peak, which leaves the most room for the machine to drift.
+ */
+static float best_for_f1(const Tally *tallies, const float *thresholds, int count)
+{
+    int peak = peak_of_f1(tallies, count);
+    double good = PLATEAU * tally_f1(&tallies[peak]);
+    int high = peak;
+    int low = peak;
+
+    while (high > 0 && tally_f1(&tallies[high - 1]) >= good)
+        high--;
+    while (low < count - 1 && tally_f1(&tallies[low + 1]) >= good)
+        low++;
+    /* The last threshold, which lets everything through, has no place on the scale. */
+    return low == count - 1 ? thresholds[peak] : (thresholds[high] + thresholds[low]) / 2;
 }
 
 /* The point of the ROC curve that lies furthest above the diagonal. */
@@ -167,7 +187,7 @@ float choose_threshold(const Trace *trace, int column, Alarms *alarms)
         return on_roc;
     trace_tallies(trace, column, thresholds, count, alarms, tallies);
     if (settings->threshold_rule == THRESHOLD_F1)
-        return thresholds[best_f1(tallies, count)];
+        return best_for_f1(tallies, thresholds, count);
     return best_within(tallies, thresholds, count,
                        settings->false_alarms_per_day * watched_days(alarms->task, alarms->period));
 }
