@@ -51,6 +51,7 @@ typedef struct Loader {
 
     /* The relation being read. */
     const char *prefix;
+    int64 bad_times;
     RowHeader header;
     bool *is_float; /* by value */
 } Loader;
@@ -123,8 +124,10 @@ static void load_wide_row(const Datum *values, const bool *nulls, void *state)
     RowHeader header = loader->header;
     TimestampTz time = nulls[AT_TIME] ? DT_NOEND : DatumGetTimestampTz(values[AT_TIME]);
 
-    if (TIMESTAMP_NOT_FINITE(time))
+    if (TIMESTAMP_NOT_FINITE(time)) {
+        loader->bad_times++;
         return;
+    }
     if (time != loader->parcel_time || loader->parcel.len > PARCEL_BYTES)
         send_parcel(loader);
     loader->parcel_time = time;
@@ -189,6 +192,7 @@ static void load_relation(Loader *loader, Oid relation, Period period)
     loader->readings->has_place |= columns->place != NULL;
     loader->readings->has_labels |= columns->abnormal != NULL;
     loader->header = (RowHeader){.first_sensor = loader->readings->sensors->count, .narrow = true};
+    loader->bad_times = 0;
     loader->is_float = palloc(source->column_count * sizeof(bool));
 
     initStringInfo(&list);
@@ -209,6 +213,7 @@ static void load_relation(Loader *loader, Oid relation, Period period)
 
     SourceScan scan = {.select_list = list.data, .time = columns->time, .period = period};
     source_scan(source, &scan, columns->value != NULL ? load_long_row : load_wide_row, loader);
+    report_skipped(source, loader->bad_times, "with a null or infinite time");
 }
 
 static SortedRows *begin_sort(TupleDesc description)

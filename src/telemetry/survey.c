@@ -100,7 +100,7 @@ Survey survey_readings(Readings *readings)
     Series *all = budget_array(Series, cells, "each place's sensors");
     Movement *movements = budget_array(Movement, sensors, "sensors");
     Gaps *gaps = palloc0(sizeof(Gaps));
-    int64 gap = 0, repeats = 0;
+    int64 gap = 0, repeats = 0, duplicates = 0;
     const ReadingRow *row;
 
     job_progress("surveying sensors", -1);
@@ -112,6 +112,7 @@ Survey survey_readings(Readings *readings)
             if (isnan(row->values[i]))
                 continue;
             if (series->time == row->time) {
+                duplicates++;
                 series->value = Max(series->value, row->values[i]);
                 continue;
             }
@@ -129,6 +130,15 @@ Survey survey_readings(Readings *readings)
     }
     count_gap(gaps, gap, repeats);
     readings_rewind(readings);
+    if (duplicates > 0)
+        ereport(NOTICE,
+                errmsg("%lld readings repeat another's time, place and sensor; the greatest of "
+                       "each is used",
+                       (long long)duplicates),
+                readings->has_place ? 0
+                                    : errhint("If they come from different nodes, name that column "
+                                              "\"location\" in a view."),
+                errhidecontext(true));
 
     Survey survey = {usual_gap(gaps), budget_array(bool, sensors, "sensors"),
                      budget_array(bool, cells, "each place's sensors")};
