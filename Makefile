@@ -1,7 +1,7 @@
 PG_CONFIG ?= pg_config
 
 # These goals install what is missing and start their own server, so they can't rely on PGXS.
-SELF_CONTAINED = demo test lint bench
+SELF_CONTAINED = demo test lint bench psql
 
 ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 
@@ -9,6 +9,8 @@ ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 export PG_CONFIG
 demo test lint bench:
 	@scripts/$@.sh $(ONLY)
+psql:
+	@scripts/with-server.sh
 
 else
 

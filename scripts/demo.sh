@@ -3,5 +3,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-[ -f scripts/demo.sql ] || { echo "scripts/demo.sql is missing." >&2 && exit 1; }
 exec scripts/with-server.sh psql -Xq -v ON_ERROR_STOP=1 -P pager=off -f scripts/demo.sql

@@ -1,5 +1,5 @@
 /*
- * The envelope of every stored value, and the fields inside it (docs/formats.md).
+ * The envelope of every stored value, and the fields inside it (docs/formats/envelope.md).
  *
  * A Codec either writes or reads, through the same calls, so one function describes a format in
  * both directions. Any user can pass any bytes with a right checksum: each field states its range,

@@ -45,22 +45,44 @@ Source *source_open(Oid relation_id)
     return source;
 }
 
+static bool has_name(const Column *column, const Role *role)
+{
+    for (int i = 0; role->names[i] != NULL; i++)
+        if (pg_strcasecmp(column->name, role->names[i]) == 0)
+            return true;
+    return false;
+}
+
+/* The hint's view fills the role from "expression", and drops the columns that have its names. */
+static void refuse_mapping(const Source *source, int sqlstate, const char *problem,
+                           const Role *role, const char *expression) pg_attribute_noreturn();
+static void refuse_mapping(const Source *source, int sqlstate, const char *problem,
+                           const Role *role, const char *expression)
+{
+    StringInfo found = makeStringInfo();
+    StringInfo kept = makeStringInfo();
+
+    for (int i = 0; i < Min(source->column_count, MAX_LISTED_COLUMNS); i++) {
+        const Column *column = &source->columns[i];
+        appendStringInfo(found, "%s%s %s", i > 0 ? ", " : "", quote_identifier(column->name),
+                         format_type_be(column->type));
+        if (!has_name(column, role))
+            appendStringInfo(kept, ", %s", quote_identifier(column->name));
+    }
+    if (source->column_count > MAX_LISTED_COLUMNS) {
+        appendStringInfo(found, " and %d more", source->column_count - MAX_LISTED_COLUMNS);
+        appendStringInfoString(kept, ", ...");
+    }
+    refuse(sqlstate, errmsg("relation %s %s", source->name, problem),
+           errdetail("Its columns are: %s.", found->data),
+           errhint("Map the columns in a view, and pass that: "
+                   "CREATE VIEW mapped AS SELECT %s AS %s%s FROM %s;",
+                   expression, role->names[0], kept->data, source->name));
+}
+
 void source_refuse(const Source *source, int sqlstate, const char *problem, const char *role)
 {
-    StringInfoData found;
-
-    initStringInfo(&found);
-    for (int i = 0; i < Min(source->column_count, MAX_LISTED_COLUMNS); i++)
-        appendStringInfo(&found, "%s%s %s", i > 0 ? ", " : "",
-                         quote_identifier(source->columns[i].name),
-                         format_type_be(source->columns[i].type));
-    if (source->column_count > MAX_LISTED_COLUMNS)
-        appendStringInfo(&found, " and %d more", source->column_count - MAX_LISTED_COLUMNS);
-    refuse(sqlstate, errmsg("relation %s %s", source->name, problem),
-           errdetail("Its columns are: %s.", found.data),
-           errhint("Map the columns in a view, and pass that: CREATE VIEW mapped AS SELECT "
-                   "<expression> AS %s, <other columns> FROM %s;",
-                   role, source->name));
+    refuse_mapping(source, sqlstate, problem, &(Role){.names = {role}}, "<expression>");
 }
 
 static bool has_type(const Column *column, ColumnType type)
@@ -77,14 +99,6 @@ static bool has_type(const Column *column, ColumnType type)
     default:
         return true;
     }
-}
-
-static bool has_name(const Column *column, const Role *role)
-{
-    for (int i = 0; role->names[i] != NULL; i++)
-        if (pg_strcasecmp(column->name, role->names[i]) == 0)
-            return true;
-    return false;
 }
 
 static bool fits_role(const Column *column, const Role *role)
@@ -107,13 +121,26 @@ static const Column *only_match(const Source *source, const Role *role,
         if (!matches(column, role))
             continue;
         if (found != NULL)
-            source_refuse(source, ERRCODE_AMBIGUOUS_COLUMN,
-                          psprintf("has two columns that could be \"%s\": \"%s\" and \"%s\"",
-                                   role->names[0], found->name, column->name),
-                          role->names[0]);
+            refuse_mapping(source, ERRCODE_AMBIGUOUS_COLUMN,
+                           psprintf("has two columns that could be \"%s\": \"%s\" and \"%s\"",
+                                    role->names[0], found->name, column->name),
+                           role, quote_identifier(found->name));
         found = column;
     }
     return found;
+}
+
+/* The likeliest way to give a column a role's type. */
+static char *conversion(const Column *column, ColumnType type)
+{
+    const char *name = quote_identifier(column->name);
+    bool is_number = has_type(column, COLUMN_NUMBER);
+
+    if (type == COLUMN_TIME)
+        return psprintf(is_number ? "to_timestamp(%s)" : "%s::timestamptz", name);
+    if (type == COLUMN_BOOLEAN)
+        return psprintf(is_number ? "%s <> 0" : "%s::boolean", name);
+    return psprintf("%s::float8", name);
 }
 
 const Column *source_find(const Source *source, const Role *role)
@@ -123,10 +150,10 @@ const Column *source_find(const Source *source, const Role *role)
     const Column *column = only_match(source, role, fits_role);
 
     if (column == NULL && (column = only_match(source, role, has_name)) != NULL)
-        source_refuse(source, ERRCODE_DATATYPE_MISMATCH,
-                      psprintf("has column \"%s\" of type %s, which must be %s", column->name,
-                               format_type_be(column->type), type_names[role->type]),
-                      role->names[0]);
+        refuse_mapping(source, ERRCODE_DATATYPE_MISMATCH,
+                       psprintf("has column \"%s\" of type %s, which must be %s", column->name,
+                                format_type_be(column->type), type_names[role->type]),
+                       role, conversion(column, role->type));
     return column;
 }
 

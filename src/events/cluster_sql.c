@@ -11,12 +11,12 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
-#include "windowapi.h"
 
 #include "base/arguments.h"
 #include "base/errors.h"
 #include "base/memory.h"
 #include "events/cluster_set.h"
+#include "events/window_clock.h"
 
 /* Clusters of a gap that varies would depend on the order of the rows. */
 static void agree_on_gap(int64 *gap, int64 other)
@@ -54,15 +54,10 @@ Datum rasfp_temporal_cluster(PG_FUNCTION_ARGS)
 
     read_gap(&state->gap, gap, is_null);
 
-    TimestampTz time = DatumGetTimestampTz(WinGetFuncArgCurrent(window, 0, &is_null));
-    WinSetMarkPosition(window, WinGetCurrentPosition(window));
-    if (is_null || TIMESTAMP_NOT_FINITE(time))
+    TimestampTz time;
+    if (!next_window_time(window, "temporal_cluster", state->cluster > 0 ? state->last : DT_NOBEGIN,
+                          &time))
         PG_RETURN_NULL();
-    if (state->cluster > 0 && time < state->last)
-        refuse(ERRCODE_WINDOWING_ERROR, errmsg("time runs backwards in temporal_cluster"),
-               errdetail("Row %lld of its partition is earlier than a row before it.",
-                         (long long)WinGetCurrentPosition(window) + 1),
-               errhint("Write OVER (ORDER BY ts), in ascending order of the first argument."));
     if (state->cluster == 0 || !time_chains(state->last, time, state->gap))
         state->cluster++;
     state->last = time;

@@ -1,4 +1,4 @@
-/* One state machine for the three kinds of event window (docs/methods.md). */
+/* One state machine for the three kinds of event window (docs/windows.md). */
 #ifndef RASFP_EVENTS_WINDOW_H
 #define RASFP_EVENTS_WINDOW_H
 

@@ -1,12 +1,10 @@
 /* rasfp.event_window: Algorithm 2's windows as a window function. */
 #include "postgres.h"
 
-#include "utils/timestamp.h"
-#include "windowapi.h"
-
 #include "base/arguments.h"
 #include "base/errors.h"
 #include "events/window.h"
+#include "events/window_clock.h"
 
 typedef struct Numbering {
     int64 window;
@@ -31,17 +29,13 @@ Datum rasfp_event_window(PG_FUNCTION_ARGS)
     Numbering *numbering = WinGetPartitionLocalMemory(object, sizeof(Numbering));
     WindowRule rule = {WINDOW_DISJOINT, DatumGetInt32(setting(object, 1, "n_event")),
                        duration_of(DatumGetIntervalP(setting(object, 2, "t_max")), "t_max", 0)};
-    bool is_null;
-    TimestampTz ts = DatumGetTimestampTz(WinGetFuncArgCurrent(object, 0, &is_null));
+    TimestampTz ts;
 
     if (rule.n_event < 1)
         refuse_value(errmsg("n_event must be at least 1, not %d", rule.n_event));
-    WinSetMarkPosition(object, WinGetCurrentPosition(object));
-    if (is_null || TIMESTAMP_NOT_FINITE(ts))
+    if (!next_window_time(object, "event_window",
+                          numbering->window > 0 ? numbering->last : DT_NOBEGIN, &ts))
         PG_RETURN_NULL();
-    if (numbering->window > 0 && ts < numbering->last)
-        refuse_value(errmsg("time runs backwards at %s", timestamptz_to_str(ts)),
-                     errhint("Write OVER (... ORDER BY ts)."));
 
     if (!window_take(&rule, &numbering->fill, ts, 1)) {
         numbering->window++;

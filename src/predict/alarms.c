@@ -132,9 +132,12 @@ Tally *alarms_resample(const Alarms *alarms)
 
 double share_won(const Tally *first, const Tally *second)
 {
+    int judged = 0;
     int won = 0;
 
-    for (int i = 0; i < RESAMPLES; i++)
+    for (int i = 0; i < RESAMPLES; i++) {
+        judged += first[i].incidents > 0;
         won += tally_f1(&first[i]) > tally_f1(&second[i]);
-    return (double)won / RESAMPLES;
+    }
+    return (double)won / Max(judged, 1);
 }

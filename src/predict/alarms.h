@@ -1,4 +1,4 @@
-/* Scoring by incident: which alarms are raised, and what they catch (docs/methods.md). */
+/* Scoring by incident: which alarms are raised, and what they catch (docs/backtests.md). */
 #ifndef RASFP_PREDICT_ALARMS_H
 #define RASFP_PREDICT_ALARMS_H
 
@@ -47,7 +47,7 @@ double watched_days(const Task *task, Period period);
 #define RESAMPLES 1000
 Tally *alarms_resample(const Alarms *alarms);
 
-/* The share of paired resamples in which the first has the higher F1. */
+/* The share of paired resamples with incidents in which the first has the higher F1. */
 double share_won(const Tally *first, const Tally *second);
 
 #endif

@@ -1,0 +1,4 @@
+SET client_min_messages = warning;
+\pset footer off
+
+\ir demo/prediction.sql

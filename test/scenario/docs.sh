@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Runs the sql blocks of each page, in order, in a database of its own.
+set -euo pipefail
+. test/include/tap.sh
+
+folder=$SERVER_HOME/docs
+mkdir "$folder"
+trap 'rm -rf "$folder"' EXIT
+sql -c "COPY (SELECT ts, location, severity, component, category, message
+              FROM rasfp.simulate_events(20000, incidents => 100)) TO STDOUT CSV HEADER" >"$folder/events.csv"
+
+for page in README.md docs/*.md; do
+    # shellcheck disable=SC2016  # the backquotes are Markdown's
+    sed -n '/^```sql$/,/^```$/{/^```/!p}' "$page" >"$folder/page.sql"
+    [ -s "$folder/page.sql" ] || continue
+    createdb --template=prepared page
+    errors=$(cd "$folder" && sql -d page -f page.sql 2>&1 >/dev/null | grep -E 'ERROR|error:|FATAL' || true)
+    check "$page" "" "$errors"
+    dropdb page
+done
+finish
