@@ -134,7 +134,7 @@ static const Column *only_match(const Source *source, const Role *role,
 static char *conversion(const Column *column, ColumnType type)
 {
     const char *name = quote_identifier(column->name);
-    bool is_number = has_type(column, COLUMN_NUMBER);
+    bool is_number = column_has_type(column, COLUMN_NUMBER);
 
     if (type == COLUMN_TIME)
         return psprintf(is_number ? "to_timestamp(%s)" : "%s::timestamptz", name);
