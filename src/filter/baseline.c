@@ -209,7 +209,8 @@ void baseline_learn_products(Baseline *baseline, float *deviations, const float 
                              int count)
 {
     int width = baseline->width, stride = baseline->group_size;
-    float share = 1.0f / (float)Min(baseline->product_age + 2, baseline->memory);
+    /* The unrelated sensors of the start fade fast. Otherwise distances would creep up for days. */
+    float share = fmaxf(2.0f / (float)(baseline->product_age + 3), 1.0f / (float)baseline->memory);
 
     for (Size row = 0; row < (Size)count; row++)
         cblas_sscal(width, pull_of(distances[row]), deviations + row * width, 1);

@@ -14,11 +14,13 @@
 
 #define WHAT "a buffer of snapshots"
 
-/* Recent scores are counted in classes of equal width in their logarithm. */
-#define SCORE_CLASSES 384
-#define CLASSES_PER_DOUBLING 16
-#define LOWEST_DOUBLING (-8)
-#define SCORE_MEMORY 168 /* buffers */
+/* A threshold is a quantile of a few scores from each of the latest buffers. */
+#define SCORES_PER_BUFFER 6
+#define SCORED_BUFFERS 168
+#define MAX_SCORES (SCORES_PER_BUFFER * SCORED_BUFFERS)
+
+/* Rows that don't deviate at all are never worth keeping. */
+#define LOWEST_THRESHOLD 0.004f
 
 /* Rows kept beyond the ratio are paid back over about this many buffers. */
 #define REPAYMENT 96
@@ -42,7 +44,8 @@ struct Selector {
         int since_kept;
         int recent_count;
         double recent[MAX_CONTEXT]; /* the scores that ended the last buffer */
-        float scores[SCORE_CLASSES];
+        int score_count;
+        float scores[MAX_SCORES]; /* oldest first */
     } history;
 };
 
@@ -81,8 +84,9 @@ void selector_transfer(Codec *codec, Selector *selector)
     codec_int(codec, &history->recent_count, 0, selector->settings->context);
     for (int i = 0; i < history->recent_count; i++)
         codec_double(codec, &history->recent[i], 0, STATISTIC_CAP);
-    codec_floats(codec, &scores, SCORE_CLASSES);
-    memmove(history->scores, scores, sizeof(history->scores));
+    codec_int(codec, &history->score_count, 0, MAX_SCORES);
+    codec_floats(codec, &scores, history->score_count);
+    memmove(history->scores, scores, history->score_count * sizeof(float));
     baseline_transfer(codec, &selector->baseline);
 }
 
@@ -106,31 +110,31 @@ static void settle_debt(Selector *selector, const bool *keep, int count)
     selector->history.debt = Max(Min(debt, limit), -limit);
 }
 
-/* Counts these scores among the recent ones, and gives the score that a share of those reach. */
+/* Remembers some of these scores, and gives the one that a share of all remembered reach. */
 static double threshold_for(Selector *selector, const float *scores, int count, double share)
 {
-    float *counts = selector->history.scores;
-    double above = 0;
+    struct History *history = &selector->history;
+    int taken = Min(count, SCORES_PER_BUFFER);
+    int room = selector->settings->method == INSTANCES_KD_TREE ? SCORED_BUFFERS : MAX_SCORES;
+    int staying = Min(history->score_count, room - taken);
+    float values[MAX_SCORES], spare[MAX_SCORES];
 
     if (selector->settings->threshold > 0)
         return selector->settings->threshold;
-    for (int i = 0; i < SCORE_CLASSES; i++)
-        counts[i] = counts[i] < 1e-6f ? 0 : counts[i] * (1 - 1.0f / SCORE_MEMORY);
-    for (int i = 0; i < count; i++) {
-        float class = (log2f(scores[i]) - LOWEST_DOUBLING) * CLASSES_PER_DOUBLING;
-        counts[class > 0 ? (int)Min(class, SCORE_CLASSES - 1) : 0]++;
-    }
-    for (int i = 0; i < SCORE_CLASSES; i++)
-        above += counts[i] * share;
+    memmove(history->scores, history->scores + history->score_count - staying,
+            staying * sizeof(float));
+    for (int i = 0; i < taken; i++)
+        history->scores[staying + i] = scores[(2 * i + 1) * count / (2 * taken)];
+    history->score_count = staying + taken;
+
     if (!(share > 0))
         return INFINITY;
 
-    /* The lowest class holds rows that don't deviate at all, which are never worth keeping. */
-    double class = 1;
-    for (int i = SCORE_CLASSES - 1; i > 0 && above > 0; above -= counts[i--])
-        if (counts[i] >= above)
-            class = i + 1 - above / counts[i];
-    return exp2(class / CLASSES_PER_DOUBLING + LOWEST_DOUBLING);
+    /* Just above the quantile, or rows that all score alike would all be kept. */
+    int rank = (int)((1 - Min(share, 1)) * (history->score_count - 1) + 0.5);
+    memcpy(values, history->scores, history->score_count * sizeof(float));
+    return fmaxf(nextafterf(select_float(values, spare, history->score_count, rank), INFINITY),
+                 LOWEST_THRESHOLD);
 }
 
 static float mean_around(const double *sums, int count, int at, int reach)
@@ -223,7 +227,7 @@ static void select_by_tree(Selector *selector, const double *readings, const flo
     double moved_share = (due_rate(selector) - low) / Max(settings->high_rate - low, 1e-9);
     float shift = buffer_shift(deviations, count, width);
 
-    if (shift >= threshold_for(selector, &shift, 1, Min(moved_share, 1)))
+    if (shift >= threshold_for(selector, &shift, 1, moved_share))
         kd_sample(leaves, settings->high_rate, seed, keep);
 }
 

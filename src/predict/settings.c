@@ -186,6 +186,8 @@ static void transfer_relation(Codec *codec, RelationName *relation)
 void settings_transfer(Codec *codec, Settings *settings)
 {
     codec_enum(codec, &settings->method, METHOD_AUTO + 1);
+    if (codec->version == 1 && settings->method == METHOD_SVM) /* which took the number of auto */
+        settings->method = METHOD_AUTO;
     codec_int(codec, &settings->candidates, 1, ALL_METHODS);
     codec_int64(codec, &settings->seed, PG_INT64_MIN, PG_INT64_MAX);
     codec_enum(codec, &settings->per, LEVEL_COUNT);
@@ -197,7 +199,7 @@ void settings_transfer(Codec *codec, Settings *settings)
     codec_text(codec, &settings->failure_kind);
     transfer_relation(codec, &settings->failures);
     transfer_relation(codec, &settings->maintenance);
-    transfer_relation(codec, &settings->telemetry);
+    
 
     codec_int64(codec, &settings->clock, 0, MAX_DURATION);
     codec_int64(codec, &settings->pace, MIN_STEP, MAX_DURATION);
@@ -215,7 +217,13 @@ void settings_transfer(Codec *codec, Settings *settings)
     for (size_t i = 0; i < lengthof(settings->networks); i++)
         network_settings_transfer(codec, &settings->networks[i]);
     boosting_settings_transfer(codec, &settings->boosting);
+    if (codec->version == 1) {
+        settings->svm = svm_settings(NULL, settings->seed);
+        settings->telemetry = (RelationName){"", ""};
+        return;
+    }
     svm_settings_transfer(codec, &settings->svm);
+    transfer_relation(codec, &settings->telemetry);
     if (settings->telemetry.name[0] != '\0') {
         snapshot_settings_transfer(codec, &settings->snapshots);
         codec_bool(codec, &settings->sensors_alone);
