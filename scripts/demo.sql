@@ -2,3 +2,4 @@ SET client_min_messages = warning;
 \pset footer off
 
 \ir demo/prediction.sql
+\ir demo/filter.sql
