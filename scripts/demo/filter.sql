@@ -23,9 +23,9 @@ FROM unnest('{joint,statistic,kd_tree,random}'::text[]) AS instances,
      rasfp.evaluate_filter(rasfp.fit_filter('telemetry', instances => instances, until => '2025-01-08Z'),
                            'telemetry', 'svm');
 
-\pset title 'rasfp.search_filter(''telemetry''): the largest saving that loses neither accuracy'
+\pset title 'rasfp.search_filter(''telemetry'', max_loss => 0.02): the largest saving that loses no more'
 SELECT period, features, instances, round(100 * space_savings::numeric, 1) AS "saved %",
        round(diagnosis_accuracy::numeric, 2) AS diagnosis,
        round(f_measure::numeric, 2) AS f_measure, round(raw_f_measure::numeric, 2) AS unfiltered
-FROM rasfp.search_filter('telemetry');
+FROM rasfp.search_filter('telemetry', max_loss => 0.02);
 \pset title

@@ -32,24 +32,57 @@ typedef struct KdState {
     int64 reading_capacity;
 } KdState;
 
+typedef struct Keyed {
+    int64 id;
+    int row;
+} Keyed;
+
 /* Rows that share an id are ordered by their bytes, so that the order of arrival never matters. */
-static inline int compare_rows(int a, int b, const KdState *state)
+static inline int compare_rows(const Keyed *a, const Keyed *b, const KdState *state)
 {
     Size width = state->shape.width;
 
-    if (state->ids[a] != state->ids[b])
-        return state->ids[a] < state->ids[b] ? -1 : 1;
-    return memcmp(state->readings + a * width, state->readings + b * width, width * sizeof(double));
+    if (a->id != b->id)
+        return a->id < b->id ? -1 : 1;
+    return memcmp(state->readings + a->row * width, state->readings + b->row * width,
+                  width * sizeof(double));
 }
 
 #define ST_SORT sort_rows
-#define ST_ELEMENT_TYPE int
+#define ST_ELEMENT_TYPE Keyed
 #define ST_COMPARE_ARG_TYPE const KdState
-#define ST_COMPARE(a, b, state) compare_rows(*(a), *(b), state)
+#define ST_COMPARE(a, b, state) compare_rows(a, b, state)
 #define ST_CHECK_FOR_INTERRUPTS
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
+
+/* Deals the rows into ranges of ids first, which leaves the sort next to nothing to do. */
+static Keyed *rows_by_id(const KdState *state)
+{
+    int count = (int)state->count, ranges = count / 2 + 2;
+    int64 low = PG_INT64_MAX, high = PG_INT64_MIN;
+    Keyed *rows = budget_array(Keyed, count, WHAT);
+    int *next = budget_array(int, ranges + 1, WHAT);
+
+    for (int i = 0; i < count; i++) {
+        low = Min(low, state->ids[i]);
+        high = Max(high, state->ids[i]);
+    }
+
+    int shift = 0;
+    while (shift < 63 && ((uint64)high - low) >> shift >= (uint64)ranges)
+        shift++;
+    for (int i = 0; i < count; i++)
+        next[(((uint64)state->ids[i] - low) >> shift) + 1]++;
+    for (int range = 0; range < ranges; range++)
+        next[range + 1] += next[range];
+    for (int i = 0; i < count; i++)
+        rows[next[((uint64)state->ids[i] - low) >> shift]++] = (Keyed){state->ids[i], i};
+    for (int range = 0, first = 0; range < ranges; first = next[range++])
+        sort_rows(rows + first, next[range] - first, state);
+    return rows;
+}
 
 /* The state in the first argument, or a new one, with room for more rows of this shape. */
 static KdState *state_with_room(FunctionCallInfo fcinfo, KdShape shape, int64 more)
@@ -178,9 +211,9 @@ Datum rasfp_kd_final(PG_FUNCTION_ARGS)
 
     int *order = budget_array(int, count, WHAT);
     bool *keep = budget_array(bool, count, WHAT);
+    Keyed *rows = rows_by_id(state);
     for (int i = 0; i < count; i++)
-        order[i] = i;
-    sort_rows(order, count, state);
+        order[i] = rows[i].row;
 
     KdLeaves leaves =
         kd_leaves(state->readings, order, count, state->shape.width, state->shape.leaf_size);
@@ -188,7 +221,7 @@ Datum rasfp_kd_final(PG_FUNCTION_ARGS)
         budget_array(Datum, kd_sample(leaves, state->shape.rate, state->shape.seed, keep), WHAT);
     for (int i = 0; i < count; i++)
         if (keep[i])
-            ids[kept++] = Int64GetDatum(state->ids[order[i]]);
+            ids[kept++] = Int64GetDatum(rows[i].id);
     PG_RETURN_ARRAYTYPE_P(
         construct_array(ids, kept, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
 }

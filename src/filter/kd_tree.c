@@ -13,6 +13,7 @@
 
 #define SPREAD_SAMPLE 1024
 #define FARTHEST 1e30
+#define FETCH_AHEAD 16 /* rows */
 
 /* Points are padded to a whole number of these. */
 #define LANES 4
@@ -65,6 +66,7 @@ static void measure(const double *readings, const int *rows, int count, int widt
     }
 }
 
+VECTOR_KERNEL
 static void normalise(Builder *builder, const double *readings, const int *rows, int count,
                       int width)
 {
@@ -75,11 +77,16 @@ static void normalise(Builder *builder, const double *readings, const int *rows,
     for (Size row = 0; row < (Size)count; row++) {
         const double *from = readings + (Size)rows[row] * width;
         float *to = builder->points[0] + row * builder->stride;
+        const double *soon = readings + (Size)rows[Min(row + FETCH_AHEAD, (Size)count - 1)] * width;
+
+        for (int i = 0; i < Min(width + 7, 32); i += 8)
+            __builtin_prefetch(soon + Min(i, width));
 
         for (int i = 0; i < width; i++) {
-            double value = from[i] - from[i] == 0 ? (from[i] - centre[i]) * scale[i] : 0;
+            double value = (from[i] - centre[i]) * scale[i];
             value = value < FARTHEST ? value : FARTHEST;
-            to[i] = (float)(value > -FARTHEST ? value : -FARTHEST);
+            value = value > -FARTHEST ? value : -FARTHEST;
+            to[i] = (float)(value * (fabs(from[i]) < INFINITY ? 1.0 : 0.0));
         }
         memset(to + width, 0, (builder->stride - width) * sizeof(float));
         builder->rows[0][row] = (int)row;
