@@ -207,7 +207,7 @@ Datum rasfp_kd_final(PG_FUNCTION_ARGS)
     int count = (int)state->count, kept = 0;
 
     /* The tree is built in another context than the rows, but the budget is for both. */
-    budget_check((double)count * (2 * sizeof(double) * state->shape.width + 64), WHAT);
+    budget_check((double)count * (14.0 * state->shape.width + 80), WHAT);
 
     int *order = budget_array(int, count, WHAT);
     bool *keep = budget_array(bool, count, WHAT);

@@ -19,10 +19,10 @@
 #define LANES 4
 typedef float Lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(sizeof(float))));
 
-/* Each level of the tree moves its points from one side to the other, keeping their order. */
+/* Has room for half as many points again, into which a split moves the upper half. */
 typedef struct Builder {
-    float *points[2];
-    int *rows[2];
+    float *points;
+    int *rows;
     float *keys[3];
     int stride;
     int leaf_size;
@@ -76,7 +76,7 @@ static void normalise(Builder *builder, const double *readings, const int *rows,
     measure(readings, rows, count, width, centre, scale);
     for (Size row = 0; row < (Size)count; row++) {
         const double *from = readings + (Size)rows[row] * width;
-        float *to = builder->points[0] + row * builder->stride;
+        float *to = builder->points + row * builder->stride;
         const double *soon = readings + (Size)rows[Min(row + FETCH_AHEAD, (Size)count - 1)] * width;
 
         for (int i = 0; i < Min(width + 7, 32); i += 8)
@@ -89,7 +89,7 @@ static void normalise(Builder *builder, const double *readings, const int *rows,
             to[i] = (float)(value * (fabs(from[i]) < INFINITY ? 1.0 : 0.0));
         }
         memset(to + width, 0, (builder->stride - width) * sizeof(float));
-        builder->rows[0][row] = (int)row;
+        builder->rows[row] = (int)row;
         CHECK_FOR_INTERRUPTS();
     }
     pfree(centre);
@@ -136,51 +136,51 @@ static int widest_feature(const float *points, int count, int stride)
     return feature;
 }
 
-/* Moves the lower half of the points to the front of the other side. Ties go there in order. */
-static void split(Builder *builder, int side, int first, int count)
+/* Closes up the lower half and moves the upper to "spare", in order. The first ties go low. */
+static void split(Builder *builder, int first, int count, int spare)
 {
     Size stride = builder->stride;
-    const float *points = builder->points[side] + first * stride;
-    int feature = widest_feature(points, count, builder->stride);
-    float *keys = builder->keys[0];
+    float *points = builder->points, *keys = builder->keys[0];
+    int *rows = builder->rows;
+    int feature = widest_feature(points + first * stride, count, builder->stride);
 
     for (int i = 0; i < count; i++)
-        keys[i] = builder->keys[1][i] = points[i * stride + feature];
+        keys[i] = builder->keys[1][i] = points[(first + i) * stride + feature];
 
     float median = select_float(builder->keys[1], builder->keys[2], count, count / 2);
     int ties = count / 2;
     for (int i = 0; i < count; i++)
         ties -= keys[i] < median;
 
-    const int *rows = builder->rows[side] + first;
-    float *moved_points = builder->points[!side];
-    int *moved_rows = builder->rows[!side];
-    int left = first, right = first + count / 2;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0, left = first, right = spare; i < count; i++) {
         int tied = (keys[i] == median) & (ties > 0);
         int lower = (keys[i] < median) | tied;
-        Size to = right + ((left - right) & -lower);
+        Size from = first + i, to = right + ((left - right) & -lower);
 
         for (Size j = 0; j < stride; j += LANES)
-            *(Lanes *)(moved_points + to * stride + j) = *(const Lanes *)(points + i * stride + j);
-        moved_rows[to] = rows[i];
+            *(Lanes *)(points + to * stride + j) = *(const Lanes *)(points + from * stride + j);
+        rows[to] = rows[from];
         ties -= tied;
         left += lower;
         right += !lower;
     }
 }
 
-static void build(Builder *builder, int side, int first, int count)
+/* The room that the upper half has left is the spare room of both halves. */
+static void build(Builder *builder, int first, int count, int spare)
 {
+    KdLeaves *leaves = &builder->leaves;
+
     CHECK_FOR_INTERRUPTS();
     if (count <= builder->leaf_size) {
-        memmove(builder->leaves.rows + first, builder->rows[side] + first, count * sizeof(int));
-        builder->leaves.ends[builder->leaves.count++] = first + count;
+        int done = leaves->count > 0 ? leaves->ends[leaves->count - 1] : 0;
+        memcpy(leaves->rows + done, builder->rows + first, count * sizeof(int));
+        leaves->ends[leaves->count++] = done + count;
         return;
     }
-    split(builder, side, first, count);
-    build(builder, !side, first, count / 2);
-    build(builder, !side, first + count / 2, count - count / 2);
+    split(builder, first, count, spare);
+    build(builder, first, count / 2, first + count / 2);
+    build(builder, spare, count - count / 2, first + count / 2);
 }
 
 static void *unzeroed(Size count, Size size)
@@ -192,21 +192,18 @@ KdLeaves kd_leaves(const double *readings, const int *order, int count, int widt
 {
     Builder builder = {.stride = (int)TYPEALIGN(LANES, Max(width, 1)), .leaf_size = leaf_size};
 
-    for (int side = 0; side < 2; side++) {
-        builder.points[side] = unzeroed(count, builder.stride * sizeof(float));
-        builder.rows[side] = unzeroed(count, sizeof(int));
-    }
+    builder.points = unzeroed(2 * count - count / 2, builder.stride * sizeof(float));
+    builder.rows = unzeroed(2 * count - count / 2, sizeof(int));
     for (int i = 0; i < 3; i++)
         builder.keys[i] = unzeroed(count, sizeof(float));
-    builder.leaves = (KdLeaves){builder.rows[0],
-                                unzeroed(count / (leaf_size - leaf_size / 2) + 1, sizeof(int)), 0};
+    builder.leaves.rows = unzeroed(count, sizeof(int));
+    builder.leaves.ends = unzeroed(count / (leaf_size - leaf_size / 2) + 1, sizeof(int));
     for (int i = 0; order == NULL && i < count; i++)
-        builder.rows[1][i] = i;
+        builder.leaves.rows[i] = i;
 
-    normalise(&builder, readings, order != NULL ? order : builder.rows[1], count, width);
-    build(&builder, 0, 0, count);
-    pfree(builder.points[0]);
-    pfree(builder.points[1]);
+    normalise(&builder, readings, order != NULL ? order : builder.leaves.rows, count, width);
+    build(&builder, 0, count, count);
+    pfree(builder.points);
     return builder.leaves;
 }
 

@@ -125,7 +125,7 @@ static bool *select_rows(const Filter *filter, Snapshots *snapshots, TimestampTz
     const SelectorSettings *settings = &filter->settings.instances;
     int places = snapshots->places.count;
     /* The buffer, and an allowance for two selectors. */
-    double place_bytes = 8.0 * (settings->buffer + 12) * (filter->kept.count + 1) + 150000;
+    double place_bytes = 8.0 * (settings->buffer + 12) * (filter->kept.count + 1) + 100000;
     Pass pass = {.filter = filter, .snapshots = snapshots};
 
     budget_reserve(pass.keep, pass.keep_capacity, 1, WHAT);

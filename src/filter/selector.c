@@ -15,15 +15,15 @@
 #define WHAT "a buffer of snapshots"
 
 /* A threshold is a quantile of a few scores from each of the latest buffers. */
-#define SCORES_PER_BUFFER 6
-#define SCORED_BUFFERS 168
+#define SCORES_PER_BUFFER 4
+#define SCORED_BUFFERS 400
 #define MAX_SCORES (SCORES_PER_BUFFER * SCORED_BUFFERS)
 
 /* Rows that don't deviate at all are never worth keeping. */
 #define LOWEST_THRESHOLD 0.004f
 
 /* Rows kept beyond the ratio are paid back over about this many buffers. */
-#define REPAYMENT 96
+#define REPAYMENT 168
 
 #define JOINT_CAP 30.0f
 #define STATISTIC_CAP 60000.0f
