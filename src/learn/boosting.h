@@ -27,6 +27,6 @@ Booster *booster_train(const Samples *samples, int last_positive, const Boosting
 /* Writes each row's log odds. */
 void booster_predict(const Booster *booster, const float *inputs, int count, float *scores);
 
-void booster_transfer(Codec *codec, Booster **booster, int width);
+void booster_transfer(Codec *codec, Booster **stored, int width);
 
 #endif

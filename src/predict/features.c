@@ -21,7 +21,7 @@ FeatureSet set_of(Method method)
 {
     FeatureSet set = 0;
 
-    while (!(methods_of(set) & method_bit(method)))
+    while (set < FEATURE_SETS - 1 && !(methods_of(set) & method_bit(method)))
         set++;
     return set;
 }

@@ -176,7 +176,7 @@ float choose_threshold(const Trace *trace, int column, Alarms *alarms)
 {
     const Settings *settings = alarms->task->settings;
     Ranked *ranked = trace_ranked(trace, column, settings->primary);
-    float thresholds[MAX_THRESHOLDS];
+    float thresholds[MAX_THRESHOLDS] = {0};
     Tally tallies[MAX_THRESHOLDS];
     int count = list_thresholds(ranked, trace->count, thresholds);
     float on_roc =

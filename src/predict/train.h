@@ -6,8 +6,8 @@
 
 #define MIN_INCIDENTS 10
 
-/* Uses no row at or after asked.until, and ignores the task's clock. */
-Predictor *train_predictor(const Task *task, Period asked);
+/* Uses no row at or after asked.until, and chooses its own clock. */
+Predictor *train_predictor(const Task *unclocked, Period asked);
 
 /* Of a period with incidents, moved if need be so that each side has a quarter of them. */
 Period later_half(const Task *task, Period period);

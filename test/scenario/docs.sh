@@ -14,7 +14,7 @@ for page in README.md docs/*.md; do
     sed -n '/^```sql$/,/^```$/{/^```/!p}' "$page" >"$folder/page.sql"
     [ -s "$folder/page.sql" ] || continue
     createdb --template=prepared page
-    errors=$(cd "$folder" && sql -d page -f page.sql 2>&1 >/dev/null | grep -E 'ERROR|error:|FATAL' || true)
+    errors=$(cd "$folder" && sql -d page -f page.sql 2>&1 >/dev/null) && errors=
     check "$page" "" "$errors"
     dropdb page
 done
