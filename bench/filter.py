@@ -24,9 +24,13 @@ def load(table: str, columns: str, frame: pd.DataFrame) -> None:
 
 
 def ranking_speed(rows: int = 50_000, sensors: int = 500) -> None:
-    readings = [f"(random() * 10 + {i} * (1 + abnormal::int / 100.0))::real" for i in range(sensors)]
+    readings = [
+        f"(random() * 10 + {i} * (1 + abnormal::int / 100.0))::real" for i in range(sensors)
+    ]
     names = [f"s{i}" for i in range(sensors)]
-    listed = ", ".join(f"{reading} AS {name}" for reading, name in zip(readings, names, strict=True))
+    listed = ", ".join(
+        f"{reading} AS {name}" for reading, name in zip(readings, names, strict=True)
+    )
     sql(
         f"CREATE TABLE wide AS SELECT to_timestamp(60 * i) AS ts, abnormal, {listed} "
         f"FROM generate_series(1, {rows}) AS i, LATERAL (SELECT i % 20 = 0 AS abnormal) AS label"
@@ -38,15 +42,27 @@ def ranking_speed(rows: int = 50_000, sensors: int = 500) -> None:
         {
             "reading the arrays": lambda: sql(f"SELECT sum(readings[{sensors}]) FROM arrays"),
             "corr() on each column": lambda: sql(f"SELECT {correlations} FROM wide"),
-            "pearson_rank": lambda: sql("SELECT rasfp.pearson_rank(readings, abnormal) FROM arrays"),
-            "info_gain_rank": lambda: sql("SELECT rasfp.info_gain_rank(readings, abnormal) FROM arrays"),
+            "pearson_rank": lambda: sql(
+                "SELECT rasfp.pearson_rank(readings, abnormal) FROM arrays"
+            ),
+            "info_gain_rank": lambda: sql(
+                "SELECT rasfp.info_gain_rank(readings, abnormal) FROM arrays"
+            ),
             "rank_sensors, on the columns": lambda: sql("SELECT rasfp.rank_sensors('wide')"),
         },
         rounds=5,
     )
     report(f"Ranking {sensors} sensors on {rows:,} rows", seconds, rows)
-    target("corr() / pearson_rank", seconds["corr() on each column"] / seconds["pearson_rank"], at_least=5)
-    target("info_gain_rank / the read", seconds["info_gain_rank"] / seconds["reading the arrays"], at_most=3)
+    target(
+        "corr() / pearson_rank",
+        seconds["corr() on each column"] / seconds["pearson_rank"],
+        at_least=5,
+    )
+    target(
+        "info_gain_rank / the read",
+        seconds["info_gain_rank"] / seconds["reading the arrays"],
+        at_most=3,
+    )
     sql("DROP TABLE wide, arrays")
 
 
@@ -61,12 +77,18 @@ def kd_speed(rows: int = 1_000_000, width: int = 16) -> None:
         {
             "reading the rows": lambda: sql(f"SELECT max(id), sum(readings[{width}]) FROM points"),
             "SciPy cKDTree, the build alone": lambda: cKDTree(points, leafsize=16),
-            "kd_select": lambda: sql("SELECT cardinality(rasfp.kd_select(id, readings, 16, 0.1)) FROM points"),
+            "kd_select": lambda: sql(
+                "SELECT cardinality(rasfp.kd_select(id, readings, 16, 0.1)) FROM points"
+            ),
         }
     )
     report(f"A KD-tree on {rows:,} x {width}, ids in random order", seconds, rows)
     own = seconds["kd_select"] - seconds["reading the rows"]
-    target("SciPy / kd_select less the read", seconds["SciPy cKDTree, the build alone"] / own, at_least=2)
+    target(
+        "SciPy / kd_select less the read",
+        seconds["SciPy cKDTree, the build alone"] / own,
+        at_least=2,
+    )
     sql("DROP TABLE points")
 
 
@@ -79,12 +101,20 @@ def workflow_speed() -> None:
             "reading the rows": lambda: sql("SELECT max(ts), count(abnormal) FROM fleet"),
             "rank_sensors": lambda: sql("SELECT rasfp.rank_sensors('fleet')"),
             "fit_filter": lambda: sql("SELECT length(rasfp.fit_filter('fleet'))"),
-            "apply_filter": lambda: sql("SELECT count(*) FROM fitted, rasfp.apply_filter(filter, 'fleet')"),
-            "evaluate_filter": lambda: sql("SELECT rasfp.evaluate_filter(filter, 'fleet') FROM fitted"),
+            "apply_filter": lambda: sql(
+                "SELECT count(*) FROM fitted, rasfp.apply_filter(filter, 'fleet')"
+            ),
+            "evaluate_filter": lambda: sql(
+                "SELECT rasfp.evaluate_filter(filter, 'fleet') FROM fitted"
+            ),
         },
         rounds=2,
     )
-    report("Workflows on 50 simulated nodes of 21 sensors", seconds, sql("SELECT count(*) FROM fleet")[0][0])
+    report(
+        "Workflows on 50 simulated nodes of 21 sensors",
+        seconds,
+        sql("SELECT count(*) FROM fleet")[0][0],
+    )
     sql("DROP TABLE fleet, fitted")
 
 
@@ -148,7 +178,9 @@ def grid(telemetry: str, culprits: str | None) -> None:
     """Fitted and trained on the first half of the time, and judged on the second."""
     [(split,)] = sql(f"SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY ts) FROM {telemetry}")
     print(f"\nEvery pairing on {telemetry}, at ratios of 0.5 for features and 0.28 for instances\n")
-    print("| Features | Instances | Saved | Diagnosis | F, SVM | F, logistic | F, MLP | Analysis time |")
+    print(
+        "| Features | Instances | Saved | Diagnosis | F, SVM | F, logistic | F, MLP | Analysis time |"
+    )
     print("|---|---|---|---|---|---|---|---|")
     for features, instances in product(FEATURE_METHODS, INSTANCE_METHODS):
         rows = sql(

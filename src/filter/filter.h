@@ -17,7 +17,7 @@
 #include "telemetry/snapshots.h"
 
 #define DEFAULT_FEATURE_RATIO 0.5
-#define DEFAULT_INSTANCE_RATIO 0.14
+#define DEFAULT_INSTANCE_RATIO 0.13
 #define MIN_RATIO 1e-6
 
 /* What Algorithm 1 takes for a component. These numbers are stored. */

@@ -17,7 +17,7 @@ CREATE FUNCTION filter(method text) RETURNS bytea RETURN (SELECT filter FROM fil
 CREATE TABLE kept AS SELECT method, k.* FROM filters, rasfp.apply_filter(filter, 'fleet', since => '2025-01-06') AS k;
 CREATE VIEW later AS SELECT * FROM fleet WHERE ts >= '2025-01-06';
 
-SELECT ok(abs(count(*) / 28800.0 - CASE method WHEN 'none' THEN 1 ELSE 0.14 END) < 0.04, method || ' comes near its ratio')
+SELECT ok(abs(count(*) / 28800.0 - CASE method WHEN 'none' THEN 1 ELSE 0.13 END) < 0.04, method || ' comes near its ratio')
 FROM kept GROUP BY method ORDER BY method;
 SELECT is(count(*), (SELECT count(*) FROM later WHERE abnormal), 'the default keeps every abnormal row') FROM kept WHERE method = 'joint' AND abnormal;
 SELECT is(rasfp.fit_filter('shuffled', instances => method, until => '2025-01-06'), filter, method || ': any row order') FROM filters;
