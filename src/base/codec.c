@@ -18,6 +18,7 @@
 static const char *const kind_names[] = {
     [STORED_PREDICTOR] = "predictor",
     [STORED_CNN] = "cnn",
+    [STORED_CHUNK] = "chunk",
 };
 
 static const char *kind_name(int kind)
@@ -176,6 +177,54 @@ void codec_double(Codec *codec, double *value, double min, double max)
 {
     transfer(codec, value, sizeof(*value), 1);
     codec_require(codec, *value >= min && *value <= max, "a number is out of range");
+}
+
+/* The sign is the lowest bit. Each byte has seven bits, low ones first, and 0x80 if more follow. */
+void codec_varint(Codec *codec, int64 *value)
+{
+    uint64 rest = codec->reading ? 0 : (uint64)*value << 1 ^ -(uint64)(*value < 0);
+    uint64 folded = 0;
+    uint8 byte = 0x80;
+
+    for (int shift = 0; byte & 0x80; shift += 7, rest >>= 7) {
+        codec_require(codec, shift < 64, "a number is too long");
+        byte = (uint8)((rest & 0x7F) | (rest > 0x7F ? 0x80 : 0));
+        transfer(codec, &byte, 1, 1);
+        folded |= (uint64)(byte & 0x7F) << shift;
+    }
+    *value = (int64)(folded >> 1 ^ -(folded & 1));
+}
+
+void codec_count(Codec *codec, int *value, int min, int max)
+{
+    int64 wide = codec->reading ? 0 : *value;
+
+    codec_varint(codec, &wide);
+    codec_require(codec, wide >= min && wide <= max, "a number is out of range");
+    *value = (int)wide;
+}
+
+void codec_span(Codec *codec, Span *value)
+{
+    codec_count(codec, &value->length, 0, PG_INT32_MAX);
+    if (codec->reading) {
+        codec_require(codec, value->length <= bytes_left(codec), "it ends early");
+        value->data = codec->bytes.data + codec->bytes.cursor;
+        codec->bytes.cursor += value->length;
+    } else {
+        transfer(codec, (char *)value->data, 1, value->length);
+    }
+}
+
+Codec codec_part(const Codec *whole, Span bytes)
+{
+    Codec part = *whole;
+
+    if (part.reading)
+        part.bytes = (StringInfoData){.data = (char *)bytes.data, .len = bytes.length};
+    else
+        initStringInfo(&part.bytes);
+    return part;
 }
 
 void codec_text(Codec *codec, const char **value)

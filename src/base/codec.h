@@ -16,6 +16,7 @@
 typedef enum StoredKind {
     STORED_PREDICTOR = 1,
     STORED_CNN = 2,
+    STORED_CHUNK = 16,
 } StoredKind;
 
 typedef struct Codec {
@@ -43,6 +44,16 @@ void codec_int(Codec *codec, int *value, int min, int max);
 void codec_int64(Codec *codec, int64 *value, int64 min, int64 max);
 void codec_hash(Codec *codec, uint64 *value);
 void codec_double(Codec *codec, double *value, double min, double max);
+
+/* In as few bytes as the value needs. */
+void codec_varint(Codec *codec, int64 *value);
+void codec_count(Codec *codec, int *value, int min, int max);
+
+/* Any bytes. What is read points into the stored value. */
+void codec_span(Codec *codec, Span *value);
+
+/* A codec like another, for a part that is stored as a span. A writer starts empty. */
+Codec codec_part(const Codec *whole, Span bytes);
 
 /* Stored as UTF-8. */
 void codec_text(Codec *codec, const char **value);

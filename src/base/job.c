@@ -53,6 +53,11 @@ MemoryContext job_context(void)
     return context;
 }
 
+bool job_is_running(void)
+{
+    return running_jobs > 0;
+}
+
 MemoryContext scratch_context(void)
 {
     return AllocSetContextCreate(CurrentMemoryContext, "rasfp scratch", ALLOCSET_START_SMALL_SIZES);

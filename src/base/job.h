@@ -18,6 +18,9 @@ void job_end(MemoryContext job);
 /* The job that the current context belongs to, or NULL. */
 MemoryContext job_context(void);
 
+/* Whether a job is running, whatever the current context. */
+bool job_is_running(void);
+
 /* A child of the current context, for work that is freed in one go. Does not switch to it. */
 MemoryContext scratch_context(void);
 
