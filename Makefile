@@ -29,7 +29,7 @@ OPENBLAS_INCLUDEDIR ?= /usr/include/$(MULTIARCH)/openblas-serial
 PG_CPPFLAGS = -Isrc -include base/compat.h -isystem $(OPENBLAS_INCLUDEDIR) -isystem $(includedir_server)
 PG_CFLAGS = -std=gnu11 -O3 -fno-math-errno -MMD -MP -Wextra -Wno-unused-parameter \
 	-Wno-declaration-after-statement $(WERROR)
-SHLIB_LINK = -L$(OPENBLAS_LIBDIR) -Wl,-rpath,$(OPENBLAS_LIBDIR) -Wl,-Bsymbolic -lopenblas -lm
+SHLIB_LINK = -L$(OPENBLAS_LIBDIR) -Wl,-rpath,$(OPENBLAS_LIBDIR) -Wl,-Bsymbolic -lopenblas -lzstd -lm
 
 # Nothing here gains from JIT inlining, and bitcode would need clang.
 override with_llvm = no

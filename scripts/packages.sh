@@ -7,8 +7,9 @@
 
 # shellcheck disable=SC2034
 {
-    BUILD_PACKAGES=(gcc libc6-dev make libopenblas-serial-dev postgresql-NN postgresql-server-dev-NN)
-    TEST_PACKAGES=(postgresql-NN-pgtap)
+    BUILD_PACKAGES=(gcc libc6-dev make libopenblas-serial-dev libzstd-dev postgresql-NN
+        postgresql-server-dev-NN)
+    TEST_PACKAGES=(postgresql-NN-pgtap postgresql-NN-cron)
     LINT_PACKAGES=(clang-format clang-tidy shellcheck postgresql-NN-plpgsql-check)
 }
 

@@ -12,6 +12,7 @@
 #include "utils/timestamp.h"
 
 #include "base/errors.h"
+#include "base/history.h"
 #include "base/job.h"
 #include "base/relation.h"
 
@@ -21,7 +22,7 @@
 const Role PLACE_ROLE = {COLUMN_TEXT, {"location", "node", "host", "hostname"}};
 static const Role TIME_ROLE = {COLUMN_TIME, {"ts", "time", "timestamp", "event_time"}};
 
-Source *source_open(Oid relation_id)
+Source *source_open_live(Oid relation_id)
 {
     Relation relation = try_relation_open(relation_id, AccessShareLock);
     if (relation == NULL)
@@ -42,6 +43,14 @@ Source *source_open(Oid relation_id)
                          attribute->attnum};
     }
     relation_close(relation, NoLock);
+    return source;
+}
+
+Source *source_open(Oid relation)
+{
+    Source *source = source_open_live(relation);
+
+    source->sql = history_sql(source);
     return source;
 }
 

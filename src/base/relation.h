@@ -18,7 +18,7 @@ typedef struct Column {
 typedef struct Source {
     Oid relation;
     const char *name; /* as the user would write it, for messages */
-    const char *sql;  /* qualified and quoted */
+    const char *sql;  /* what follows FROM; it takes no alias */
     Column *columns;
     int column_count;
 } Source;
@@ -37,7 +37,10 @@ typedef struct Role {
 
 extern const Role PLACE_ROLE;
 
+/* Scans also give the rows that retention has archived, except after source_open_live. */
 Source *source_open(Oid relation);
+Source *source_open_live(Oid relation);
+
 bool column_has_type(const Column *column, ColumnType type);
 
 /* The column with one of the role's names, in any letter case. Refuses two, or a wrong type. */

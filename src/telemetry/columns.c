@@ -8,7 +8,7 @@
 #include "telemetry/columns.h"
 
 static const Role ABNORMAL_ROLE = {COLUMN_BOOLEAN, {"abnormal"}};
-static const Role SENSOR_ROLE = {COLUMN_TEXT, {"sensor", "metric", "name"}};
+const Role SENSOR_ROLE = {COLUMN_TEXT, {"sensor", "metric", "name"}};
 static const Role VALUE_ROLE = {COLUMN_NUMBER, {"value"}};
 
 static bool is_named(const Column *column, const char *name)

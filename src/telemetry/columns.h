@@ -4,6 +4,8 @@
 
 #include "base/relation.h"
 
+extern const Role SENSOR_ROLE;
+
 typedef struct TelemetryColumns {
     const Column *time;
     const Column *place;    /* or NULL */

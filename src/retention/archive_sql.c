@@ -1,0 +1,179 @@
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/acl.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "base/errors.h"
+#include "base/history.h"
+#include "retention/archive_sql.h"
+
+#define CHUNKS_TO_SAMPLE 256
+#define CHUNKS_A_PAGE 40
+
+typedef enum Field {
+    ID,
+    FIRST_TIME,
+    LAST_TIME,
+    FIRST_PLACE,
+    LAST_PLACE,
+    ROWS,
+    EXACT,
+    BOUNDS,
+    CHUNK,
+    FIELDS,
+} Field;
+
+static const struct {
+    const char *name;
+    Oid type;
+    bool nullable;
+} FIELD_TYPES[FIELDS] = {
+    [ID] = {"id", INT8OID, false},
+    [FIRST_TIME] = {"first_time", TIMESTAMPTZOID, false},
+    [LAST_TIME] = {"last_time", TIMESTAMPTZOID, false},
+    [FIRST_PLACE] = {"first_place", TEXTOID, true},
+    [LAST_PLACE] = {"last_place", TEXTOID, true},
+    [ROWS] = {"rows", INT4OID, false},
+    [EXACT] = {"exact", BOOLOID, false},
+    [BOUNDS] = {"bounds", JSONBOID, true},
+    [CHUNK] = {"chunk", BYTEAOID, false},
+};
+
+struct ArchiveScan {
+    Relation table;
+    AttrNumber numbers[FIELDS];
+    SysScanDesc rows;
+};
+
+void archive_check_reader(Oid archive, Oid role)
+{
+    Oid source = source_of_archive(archive);
+
+    if (!OidIsValid(source)) {
+        if (!has_privs_of_role(role, relation_owner(archive)))
+            aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(archive));
+        return;
+    }
+    if (pg_class_aclcheck(source, role, ACL_SELECT) != ACLCHECK_OK ||
+        check_enable_rls(source, role, true) == RLS_ENABLED)
+        refuse(ERRCODE_INSUFFICIENT_PRIVILEGE,
+               errmsg("permission denied for the archived rows of %s", qualified_name(source)),
+               errdetail("Only a role that may read every row and column of it may read them."));
+}
+
+/* The primary key, if it still starts with last_time and first_time. */
+static Oid time_index(const ArchiveScan *scan)
+{
+    list_free(RelationGetIndexList(scan->table));
+
+    Oid key = scan->table->rd_pkindex;
+    if (!OidIsValid(key))
+        return InvalidOid;
+
+    Relation index = index_open(key, AccessShareLock);
+    bool fits = index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid &&
+                index->rd_index->indnkeyatts >= 2 &&
+                index->rd_index->indkey.values[0] == scan->numbers[LAST_TIME] &&
+                index->rd_index->indkey.values[1] == scan->numbers[FIRST_TIME];
+    index_close(index, NoLock);
+    return fits ? key : InvalidOid;
+}
+
+static void refuse_table(Relation table, const char *field)
+{
+    refuse(ERRCODE_WRONG_OBJECT_TYPE, errmsg("%s is not an archive: its \"%s\" is missing",
+                                             RelationGetRelationName(table), field));
+}
+
+ArchiveScan *archive_scan_begin(Oid archive, Snapshot snapshot, Range time)
+{
+    ArchiveScan *scan = palloc(sizeof(ArchiveScan));
+    ScanKeyData keys[2];
+
+    scan->table = table_open(archive, AccessShareLock);
+    if (scan->table->rd_rel->relkind != RELKIND_RELATION || RELATION_IS_OTHER_TEMP(scan->table))
+        refuse_table(scan->table, "storage");
+    for (Field field = 0; field < FIELDS; field++) {
+        scan->numbers[field] = get_attnum(archive, FIELD_TYPES[field].name);
+        if (scan->numbers[field] <= 0 ||
+            get_atttype(archive, scan->numbers[field]) != FIELD_TYPES[field].type)
+            refuse_table(scan->table, FIELD_TYPES[field].name);
+    }
+    ScanKeyInit(&keys[0], scan->numbers[LAST_TIME], BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE,
+                TimestampTzGetDatum(time.first));
+    ScanKeyInit(&keys[1], scan->numbers[FIRST_TIME], BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
+                TimestampTzGetDatum(time.last));
+
+    Oid index = time_index(scan);
+    scan->rows = systable_beginscan(scan->table, index, OidIsValid(index), snapshot, 2, keys);
+    return scan;
+}
+
+bool archive_scan_next(ArchiveScan *scan, ChunkEntry *entry)
+{
+    HeapTuple tuple = systable_getnext(scan->rows);
+    Datum values[FIELDS];
+    bool nulls[FIELDS];
+
+    CHECK_FOR_INTERRUPTS();
+    if (tuple == NULL)
+        return false;
+    for (Field field = 0; field < FIELDS; field++) {
+        values[field] =
+            heap_getattr(tuple, scan->numbers[field], RelationGetDescr(scan->table), &nulls[field]);
+        if (nulls[field] && !FIELD_TYPES[field].nullable)
+            refuse_table(scan->table, FIELD_TYPES[field].name);
+    }
+    *entry = (ChunkEntry){
+        .id = DatumGetInt64(values[ID]),
+        .rows = DatumGetInt32(values[ROWS]),
+        .exact = DatumGetBool(values[EXACT]),
+        .time = {DatumGetTimestampTz(values[FIRST_TIME]), DatumGetTimestampTz(values[LAST_TIME])},
+        .has_places = !nulls[FIRST_PLACE] && !nulls[LAST_PLACE],
+        .first_place = span_of_text(values[FIRST_PLACE], nulls[FIRST_PLACE]),
+        .last_place = span_of_text(values[LAST_PLACE], nulls[LAST_PLACE]),
+        .bounds = {values[BOUNDS], nulls[BOUNDS]},
+        .chunk = values[CHUNK]};
+    return true;
+}
+
+void archive_scan_end(ArchiveScan *scan)
+{
+    systable_endscan(scan->rows);
+    table_close(scan->table, NoLock);
+    pfree(scan);
+}
+
+double archive_estimate_rows(Oid archive)
+{
+    if (!ActiveSnapshotSet())
+        return CHUNKS_TO_SAMPLE;
+
+    ArchiveScan *scan =
+        archive_scan_begin(archive, GetActiveSnapshot(), (Range){DT_NOBEGIN, DT_NOEND});
+    double rows = 0, chunks = 0;
+    ChunkEntry entry;
+
+    for (; chunks < CHUNKS_TO_SAMPLE && archive_scan_next(scan, &entry); chunks++)
+        rows += entry.rows;
+    if (chunks == CHUNKS_TO_SAMPLE) {
+        double all = scan->table->rd_rel->reltuples > 0
+                         ? scan->table->rd_rel->reltuples
+                         : (double)RelationGetNumberOfBlocks(scan->table) * CHUNKS_A_PAGE;
+        rows *= Max(all / chunks, 1);
+    }
+    archive_scan_end(scan);
+    return rows;
+}
