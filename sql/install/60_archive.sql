@@ -53,7 +53,7 @@ LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'rasfp_check_policy';
 COMMENT ON FUNCTION rasfp._check_policy IS 'Internal: checks a policy; true for a long table';
 
 CREATE FUNCTION rasfp._sensor_spreads(policy rasfp._policy_row, table_rows double precision)
-RETURNS TABLE (sensor text, takes_tolerance boolean, is_dropped boolean, spread double precision)
+RETURNS TABLE (sensor text, is_dropped boolean, spread double precision)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'rasfp_sensor_spreads';
 COMMENT ON FUNCTION rasfp._sensor_spreads IS 'Internal: the sensors of a lossy policy, measured';
 

@@ -8,7 +8,6 @@
 #include "base/job.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/rows.h"
 #include "retention/evidence.h"
 #include "retention/loss_sql.h"
 #include "retention/ordering.h"
@@ -16,20 +15,22 @@
 
 #define WHAT "a batch of rows"
 
-static void find_wide_sensors(Loss *loss, const TelemetryColumns *columns, LoadedBatch *loaded)
+static void find_wide_sensors(Sensors *sensors, const TelemetryColumns *columns,
+                              LoadedBatch *loaded)
 {
     const int *rows = all_rows(loaded->batch.rows);
 
-    loss->sensors = palloc(columns->sensor_count * sizeof(Sensor));
+    sensors->items = palloc(columns->sensor_count * sizeof(Sensor));
     for (int i = 0; i < columns->sensor_count; i++)
-        loss->sensors[loss->sensor_count++] =
+        sensors->items[sensors->count++] =
             (Sensor){.name = span_of(columns->sensors[i]->name),
                      .cells = batch_column(loaded, columns->sensors[i]->name),
                      .rows = rows,
                      .count = loaded->batch.rows};
 }
 
-static void find_long_sensors(Loss *loss, const TelemetryColumns *columns, LoadedBatch *loaded)
+static void find_long_sensors(Sensors *sensors, const TelemetryColumns *columns,
+                              LoadedBatch *loaded)
 {
     const Cells *names = loaded->batch.sensor;
     int total = loaded->batch.rows, *rows = all_rows(total);
@@ -39,31 +40,31 @@ static void find_long_sensors(Loss *loss, const TelemetryColumns *columns, Loade
 
     const int64 *ranks = string_ranks(names, total);
     sort_by_key(rows, total, ranks);
-    loss->sensors = budget_array(Sensor, names->string_count, WHAT);
-    loss->sensor_of = budget_array(int, total, WHAT);
+    sensors->items = budget_array(Sensor, names->string_count, WHAT);
+    sensors->of_row = budget_array(int, total, WHAT);
     for (int i = 0; i < total; i++) {
         int row = rows[i];
 
         if (!names->nulls[row] && (i == 0 || ranks[row] != ranks[rows[i - 1]]))
-            loss->sensors[loss->sensor_count++] =
+            sensors->items[sensors->count++] =
                 (Sensor){.name = names->strings[names->words[row]],
                          .cells = batch_column(loaded, columns->value->name),
                          .rows = rows + i};
-        loss->sensor_of[row] = loss->sensor_count - 1;
+        sensors->of_row[row] = sensors->count - 1;
         if (!names->nulls[row])
-            loss->sensors[loss->sensor_count - 1].count++;
+            sensors->items[sensors->count - 1].count++;
     }
 }
 
-static void find_sensors(Loss *loss, const TelemetryColumns *columns, LoadedBatch *loaded)
+void find_sensors(Sensors *sensors, const TelemetryColumns *columns, LoadedBatch *loaded)
 {
     if (columns->value != NULL)
-        find_long_sensors(loss, columns, loaded);
+        find_long_sensors(sensors, columns, loaded);
     else
-        find_wide_sensors(loss, columns, loaded);
+        find_wide_sensors(sensors, columns, loaded);
 }
 
-static bool takes_tolerance(const Policy *policy, const Sensor *sensor)
+bool takes_tolerance(const Policy *policy, const Sensor *sensor)
 {
     return policy->sensors != NULL ? dictionary_find(policy->sensors, sensor->name) >= 0
                                    : holds_floats(sensor->cells->storage);
@@ -157,6 +158,44 @@ static void round_sensor(const Policy *policy, Sensor *sensor, const bool *exact
         sensor->bound = bound;
 }
 
+bool filter_drops(const Policy *policy, const Sensor *sensor)
+{
+    return policy->filter != NULL &&
+           filter_drops_sensor(policy->filter, pnstrdup(sensor->name.data, sensor->name.length));
+}
+
+/* A wide table's readings become NULL, and a long table's rows go. */
+static void drop_sensor(Loss *loss, Sensor *sensor)
+{
+    sensor->bound = INFINITY;
+    for (int i = 0; i < sensor->count; i++) {
+        int row = sensor->rows[i];
+
+        if (loss->exact[row])
+            continue;
+        loss->dropped[row] |= loss->sensors.of_row != NULL;
+        sensor->cells->nulls[row] = true;
+        sensor->cells->words[row] = 0;
+    }
+}
+
+/* Returns whether any row was dropped. One inexact row always stays, so that readers are told. */
+static bool drop_rows(Loss *loss, const bool *selected, int rows)
+{
+    int first = -1;
+    bool has_witness = false;
+
+    for (int row = 0; row < rows; row++) {
+        loss->dropped[row] |= !loss->exact[row] && !selected[row];
+        has_witness |= !loss->exact[row] && !loss->dropped[row];
+        if (loss->dropped[row] && first < 0)
+            first = row;
+    }
+    if (first >= 0 && !has_witness)
+        loss->dropped[first] = false;
+    return first >= 0;
+}
+
 Loss apply_loss(const Policy *policy, LoadedBatch *loaded)
 {
     int rows = loaded->batch.rows;
@@ -168,17 +207,25 @@ Loss apply_loss(const Policy *policy, LoadedBatch *loaded)
         return loss;
     }
     loss.exact = find_exact_rows(policy, loaded);
-    find_sensors(&loss, policy->columns, loaded);
+    find_sensors(&loss.sensors, policy->columns, loaded);
 
+    const bool *selected = policy->filter != NULL
+                               ? selected_rows(policy->filter, &loaded->batch, &loss.sensors)
+                               : NULL;
     MemoryContext scratch = scratch_context(), caller = MemoryContextSwitchTo(scratch);
-    for (int i = 0; i < loss.sensor_count; i++) {
-        job_progress("rounding readings", (double)i / loss.sensor_count);
-        round_sensor(policy, &loss.sensors[i], loss.exact);
-        has_loss |= loss.sensors[i].bound > 0;
+    for (int i = 0; i < loss.sensors.count; i++) {
+        job_progress("rounding readings", (double)i / loss.sensors.count);
+        if (filter_drops(policy, &loss.sensors.items[i]))
+            drop_sensor(&loss, &loss.sensors.items[i]);
+        else
+            round_sensor(policy, &loss.sensors.items[i], loss.exact);
+        has_loss |= loss.sensors.items[i].bound > 0;
         MemoryContextReset(scratch);
     }
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(scratch);
+    if (selected != NULL)
+        has_loss |= drop_rows(&loss, selected, rows);
     if (!has_loss)
         memset(loss.exact, true, rows);
     return loss;
@@ -186,89 +233,19 @@ Loss apply_loss(const Policy *policy, LoadedBatch *loaded)
 
 const char *tile_bounds(const Loss *loss, Tile tile)
 {
-    bool *is_present = budget_array(bool, loss->sensor_count, WHAT);
+    bool *is_present = budget_array(bool, loss->sensors.count, WHAT);
     StringInfoData json;
 
-    for (int i = 0; loss->sensor_of != NULL && i < tile.count; i++)
-        if (loss->sensor_of[tile.rows[i]] >= 0)
-            is_present[loss->sensor_of[tile.rows[i]]] = true;
+    for (int i = 0; loss->sensors.of_row != NULL && i < tile.count; i++)
+        if (loss->sensors.of_row[tile.rows[i]] >= 0)
+            is_present[loss->sensors.of_row[tile.rows[i]]] = true;
     initStringInfo(&json);
     json_open(&json, NULL, '{');
-    for (int i = 0; i < loss->sensor_count; i++) {
-        const Sensor *sensor = &loss->sensors[i];
-        if (sensor->bound > 0 && (loss->sensor_of == NULL || is_present[i]))
+    for (int i = 0; i < loss->sensors.count; i++) {
+        const Sensor *sensor = &loss->sensors.items[i];
+        if (sensor->bound > 0 && (loss->sensors.of_row == NULL || is_present[i]))
             json_put_real(&json, pnstrdup(sensor->name.data, sensor->name.length), sensor->bound);
     }
     json_close(&json, '}');
     return json.data;
-}
-
-static char *sensor_columns_sql(const TelemetryColumns *columns)
-{
-    StringInfoData list;
-
-    initStringInfo(&list);
-    if (columns->value != NULL)
-        appendStringInfo(&list, "%s, %s", quote_identifier(columns->sensor_name->name),
-                         quote_identifier(columns->value->name));
-    for (int i = 0; i < columns->sensor_count; i++)
-        appendStringInfo(&list, "%s%s", i > 0 ? ", " : "",
-                         quote_identifier(columns->sensors[i]->name));
-    return list.data;
-}
-
-/* Each sensor of the live table, with its spread if the tolerance applies to it. */
-PG_FUNCTION_INFO_V1(rasfp_sensor_spreads);
-Datum rasfp_sensor_spreads(PG_FUNCTION_ARGS)
-{
-    Rows *rows = rows_begin(fcinfo);
-    MemoryContext job = job_begin();
-    const Policy *policy = policy_argument(fcinfo, 0);
-    const TelemetryColumns *columns = policy->columns;
-    double table_rows = DatumGetFloat8(required_argument(fcinfo, 1, "table_rows"));
-    Loss loss = {0};
-
-    if (columns != NULL && (columns->value != NULL || columns->sensor_count > 0)) {
-        int capacity = 2 * batch_capacity(Max(columns->sensor_count, 2));
-        double percent = Min(100, 75.0 * capacity / Max(table_rows, 1));
-        char *query =
-            psprintf("SELECT %s FROM %s TABLESAMPLE pg_catalog.system (%g) REPEATABLE (0)",
-                     sensor_columns_sql(columns), policy->table_sql, table_rows >= 0 ? percent : 0);
-
-        find_sensors(&loss, columns,
-                     batch_load(policy->layout, (BatchQuery){.sql = query, .capacity = capacity}));
-    }
-
-    MemoryContext scratch = scratch_context();
-    MemoryContextSwitchTo(scratch);
-    for (int i = 0; i < loss.sensor_count; i++) {
-        const Sensor *sensor = &loss.sensors[i];
-        Series *series = takes_tolerance(policy, sensor) && !holds_strings(sensor->cells)
-                             ? series_create(sensor->cells, sensor->rows, sensor->count)
-                             : NULL;
-        bool is_measured = series != NULL && series_finite_count(series) >= MIN_SPREAD_READINGS;
-
-        put_span(rows, sensor->name);
-        put_bool(rows, takes_tolerance(policy, sensor));
-        put_double(rows, is_measured ? series_spread(series) : NAN);
-        MemoryContextReset(scratch);
-    }
-    job_end(job);
-    return 0;
-}
-
-/* Raises what a run would, if the policy's settings don't fit its relations. */
-PG_FUNCTION_INFO_V1(rasfp_check_policy);
-Datum rasfp_check_policy(PG_FUNCTION_ARGS)
-{
-    MemoryContext job = job_begin();
-    const Policy *policy = policy_argument(fcinfo, 0);
-    bool is_long = policy->columns != NULL && policy->columns->value != NULL;
-
-    if (OidIsValid(policy->events))
-        event_log_close(event_log_read(&(EventSource){.events = policy->events,
-                                                      .period = {MIN_TIMESTAMP, MIN_TIMESTAMP + 1},
-                                                      .failures_only = true}));
-    job_end(job);
-    PG_RETURN_BOOL(is_long);
 }

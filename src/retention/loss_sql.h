@@ -4,23 +4,17 @@
 
 #include "retention/batch_sql.h"
 #include "retention/policy_sql.h"
-
-/* One sensor's part of a batch: a column of a wide table, or some rows of a long one. */
-typedef struct Sensor {
-    Span name;
-    Cells *cells;
-    const int *rows;
-    int count;
-    double bound; /* 0 while its readings are exact; infinite when they were dropped */
-} Sensor;
+#include "retention/selection.h"
 
 typedef struct Loss {
     bool *exact;   /* by row */
     bool *dropped; /* by row */
-    Sensor *sensors;
-    int sensor_count;
-    int *sensor_of; /* by row of a long table: a position in "sensors", or -1; otherwise NULL */
+    Sensors sensors;
 } Loss;
+
+void find_sensors(Sensors *sensors, const TelemetryColumns *columns, LoadedBatch *loaded);
+bool takes_tolerance(const Policy *policy, const Sensor *sensor);
+bool filter_drops(const Policy *policy, const Sensor *sensor);
 
 /* Changes the batch's readings. With a lossless policy, every row is exact. */
 Loss apply_loss(const Policy *policy, LoadedBatch *loaded);

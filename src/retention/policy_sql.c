@@ -79,7 +79,7 @@ static bool is_named_as_place(const Column *column)
 }
 
 /* The policy knows its time and place, so the search sees no rival for either. */
-static TelemetryColumns *find_sensors(const Source *source, const Layout *layout)
+static TelemetryColumns *sensor_columns(const Source *source, const Layout *layout)
 {
     Source shown = *source;
     const Column *time = NULL, *place = NULL;
@@ -105,6 +105,21 @@ static TelemetryColumns *find_sensors(const Source *source, const Layout *layout
     return columns;
 }
 
+static void check_filter(const Policy *policy)
+{
+    const Filter *filter = policy->filter;
+
+    if (filter->settings.snapshots.whole_machine)
+        refuse_value(errmsg("retention needs a filter that selects each place's rows"),
+                     errhint("Fit it without the option \"per\"."));
+    for (int i = 0; policy->columns->value == NULL && i < filter->kept.count; i++)
+        if (layout_find(policy->layout, filter->kept.items[i]) == NULL)
+            refuse(ERRCODE_UNDEFINED_COLUMN,
+                   errmsg("the filter reads sensor \"%s\", which %s lacks", filter->kept.items[i],
+                          policy->source->name),
+                   errhint("Fit it on this table alone."));
+}
+
 Policy *policy_argument(FunctionCallInfo fcinfo, int argument)
 {
     HeapTupleHeader row = DatumGetHeapTupleHeader(required_argument(fcinfo, argument, "policy"));
@@ -123,13 +138,21 @@ Policy *policy_argument(FunctionCallInfo fcinfo, int argument)
     policy->sensors = names_field(row, "sensors");
     policy->bounds = object_field(row, "bounds");
     policy->spreads = object_field(row, "spreads");
-    policy->filter = filter.isnull ? NULL : DatumGetByteaPP(filter.value);
+    policy->filter = filter.isnull ? NULL : filter_decode(DatumGetByteaPP(filter.value));
     policy->exact_until = exact_until.isnull ? DT_NOBEGIN : DatumGetTimestampTz(exact_until.value);
     policy->events = events.isnull ? InvalidOid : DatumGetObjectId(events.value);
     policy->per = choice_of(TextDatumGetCString(required_field(row, "per")), LEVEL_NAMES, "per");
     policy->around_failure = duration_field(row, "around_failure");
     policy->around_abnormal = duration_field(row, "around_abnormal");
     if (policy->tolerance > 0 || policy->bounds != NULL || policy->filter != NULL)
-        policy->columns = find_sensors(policy->source, policy->layout);
+        policy->columns = sensor_columns(policy->source, policy->layout);
+    if (policy->filter != NULL)
+        check_filter(policy);
+    if (policy->columns != NULL && policy->columns->abnormal == NULL &&
+        DatumGetBool(required_field(row, "labelled")))
+        refuse(ERRCODE_UNDEFINED_COLUMN,
+               errmsg("%s has lost the column \"abnormal\", whose rows were to stay exact",
+                      policy->source->name),
+               errhint("Give it that name again, or call rasfp.add_retention_policy again."));
     return policy;
 }

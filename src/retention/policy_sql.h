@@ -5,6 +5,7 @@
 #include "utils/jsonb.h"
 
 #include "events/location.h"
+#include "filter/filter.h"
 #include "retention/layout_sql.h"
 #include "telemetry/columns.h"
 
@@ -15,10 +16,10 @@ typedef struct Policy {
     const Layout *layout;
 
     double tolerance;
-    Dictionary *sensors; /* what the tolerance applies to; NULL for all floating-point ones */
-    Jsonb *bounds;       /* by sensor, in its own units, or NULL */
-    Jsonb *spreads;      /* by sensor, as first measured, or NULL */
-    const bytea *filter; /* or NULL */
+    Dictionary *sensors;  /* what the tolerance applies to; NULL for all floating-point ones */
+    Jsonb *bounds;        /* by sensor, in its own units, or NULL */
+    Jsonb *spreads;       /* by sensor, as first measured, or NULL */
+    const Filter *filter; /* or NULL */
     TimestampTz exact_until;
 
     Oid events;

@@ -7,8 +7,8 @@
 
 #include "base/arguments.h"
 #include "base/errors.h"
-#include "simulate/event_log.h"
 #include "simulate/simulate_sql.h"
+#include "simulate/ras_log.h"
 
 #define MAX_EVENTS INT64CONST(1000000000000)
 
@@ -55,7 +55,7 @@ static void begin_log(FunctionCallInfo fcinfo)
     FuncCallContext *calls = begin_simulation(fcinfo, ARG_START, settings.duration);
     MemoryContext caller = MemoryContextSwitchTo(calls->multi_call_memory_ctx);
 
-    calls->user_fctx = event_log_create(&settings);
+    calls->user_fctx = simulated_log_create(&settings);
     MemoryContextSwitchTo(caller);
 }
 
@@ -68,7 +68,7 @@ Datum rasfp_simulate_events(PG_FUNCTION_ARGS)
     FuncCallContext *calls = SRF_PERCALL_SETUP();
     SimulatedEvent event;
 
-    if (!event_log_next(calls->user_fctx, &event))
+    if (!simulated_log_next(calls->user_fctx, &event))
         SRF_RETURN_DONE(calls);
 
     Datum values[] = {
