@@ -225,8 +225,8 @@ COMMENT ON FUNCTION rasfp._column_list IS 'Internal: a relation''s quoted column
 CREATE FUNCTION rasfp._policy_of(archive regclass, OUT store regclass, OUT policy rasfp._policy_row)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT own.store, own.policy FROM rasfp._own_policies() AS own
-    WHERE (own.policy).archive = _policy_of.archive;
+    SELECT own.store, own.policy FROM (SELECT) AS one_row
+    LEFT JOIN rasfp._own_policies() AS own ON (own.policy).archive = _policy_of.archive;
 END;
 COMMENT ON FUNCTION rasfp._policy_of IS 'Internal: the caller''s policy for an archive';
 

@@ -103,7 +103,7 @@ DECLARE
 BEGIN
     PERFORM rasfp._check_source(source);
     IF parts.archive = source OR parts.archive <> archive
-       OR (rasfp._history_parts(archive)).source NOT IN (source, archive) THEN
+       OR (SELECT given.source FROM rasfp._history_parts(archive) AS given) NOT IN (source, archive) THEN
         RAISE 'a table has one archive, and an archive has one table' USING ERRCODE = 'duplicate_object';
     ELSIF parts.archive IS NULL THEN
         archive := coalesce(archive, rasfp._new_archive(source, stem, time_column, place_column));
