@@ -12,15 +12,13 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "base/errors.h"
 #include "base/history.h"
 #include "retention/archive_sql.h"
 
-#define CHUNKS_TO_SAMPLE 256
-#define CHUNKS_A_PAGE 40
+#define LEAST_CHUNKS_A_PAGE 4
 
 typedef enum Field {
     ID,
@@ -156,24 +154,8 @@ void archive_scan_end(ArchiveScan *scan)
     pfree(scan);
 }
 
-double archive_estimate_rows(Oid archive)
+double archive_chunk_count(const ArchiveScan *scan)
 {
-    if (!ActiveSnapshotSet())
-        return CHUNKS_TO_SAMPLE;
-
-    ArchiveScan *scan =
-        archive_scan_begin(archive, GetActiveSnapshot(), (Range){DT_NOBEGIN, DT_NOEND});
-    double rows = 0, chunks = 0;
-    ChunkEntry entry;
-
-    for (; chunks < CHUNKS_TO_SAMPLE && archive_scan_next(scan, &entry); chunks++)
-        rows += entry.rows;
-    if (chunks == CHUNKS_TO_SAMPLE) {
-        double all = scan->table->rd_rel->reltuples > 0
-                         ? scan->table->rd_rel->reltuples
-                         : (double)RelationGetNumberOfBlocks(scan->table) * CHUNKS_A_PAGE;
-        rows *= Max(all / chunks, 1);
-    }
-    archive_scan_end(scan);
-    return rows;
+    return Max(scan->table->rd_rel->reltuples,
+               (double)RelationGetNumberOfBlocks(scan->table) * LEAST_CHUNKS_A_PAGE);
 }

@@ -33,7 +33,7 @@ ArchiveScan *archive_scan_begin(Oid archive, Snapshot snapshot, Range time);
 bool archive_scan_next(ArchiveScan *scan, ChunkEntry *entry);
 void archive_scan_end(ArchiveScan *scan);
 
-/* For the planner. */
-double archive_estimate_rows(Oid archive);
+/* An estimate, of all the archive's chunks. */
+double archive_chunk_count(const ArchiveScan *scan);
 
 #endif

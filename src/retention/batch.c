@@ -8,7 +8,8 @@
 
 #define WHAT "a batch of rows"
 #define CHUNK_CELLS 200000
-#define MIN_WIDE_ROWS 4096
+#define MAX_CHUNK_CELLS 1500000
+#define MIN_WIDE_ROWS 8192
 #define MAX_WIDE_ROWS 16384
 #define CHUNK_STRING_BYTES (4 * 1024 * 1024)
 #define MIN_SEGMENT_ROWS 32
@@ -98,15 +99,23 @@ static void tile_slice(Tiler *tiler, int *rows, int count)
     }
 }
 
+/* A chunk stores each column's distinct values, so it needs rows enough to pay for them. */
+static int full_chunk_rows(const Batch *batch)
+{
+    int rows = batch->sensor != NULL
+                   ? MAX_CHUNK_ROWS / 2
+                   : Max(Min(CHUNK_CELLS / batch->column_count, MAX_WIDE_ROWS), MIN_WIDE_ROWS);
+
+    return Min(rows, MAX_CHUNK_CELLS / batch->column_count);
+}
+
 int batch_tiles(const Batch *batch, int *rows, int count, Tile **tiles)
 {
-    Tiler tiler = {
-        .batch = batch,
-        .places = batch->place != NULL ? string_ranks(batch->place, batch->rows) : NULL,
-        .sensors = batch->sensor != NULL ? string_ranks(batch->sensor, batch->rows) : NULL,
-        .full = batch->sensor != NULL
-                    ? MAX_CHUNK_ROWS / 2
-                    : Max(Min(CHUNK_CELLS / batch->column_count, MAX_WIDE_ROWS), MIN_WIDE_ROWS)};
+    Tiler tiler = {.batch = batch,
+                   .places = batch->place != NULL ? string_ranks(batch->place, batch->rows) : NULL,
+                   .sensors =
+                       batch->sensor != NULL ? string_ranks(batch->sensor, batch->rows) : NULL,
+                   .full = full_chunk_rows(batch)};
     int slice_rows = (int)Max(sqrt((double)count * tiler.full) * 0.75, tiler.full);
     const TimestampTz *times = batch->times;
 

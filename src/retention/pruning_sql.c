@@ -110,7 +110,8 @@ static Condition *compile_comparison(Oid operator, List * sides, Oid collation, 
     Oid type = getBaseType(exprType(value));
 
     if (column == NULL || comparison == COMPARISONS || contain_var_clause(value) ||
-        contain_volatile_functions(value) || contain_subplans(value))
+        contain_volatile_functions(value) || contain_subplans(value) ||
+        (scan == NULL && !IsA(value, Const)))
         return condition;
     if (is_array)
         type = getBaseType(get_element_type(type));
@@ -257,6 +258,16 @@ void condition_bind(Condition *condition, ExprContext *context)
             if (!is_null)
                 bind(condition, value);
     }
+}
+
+bool condition_is_on_time(const Condition *condition)
+{
+    ListCell *cell;
+
+    foreach (cell, condition->parts)
+        if (!condition_is_on_time(lfirst(cell)))
+            return false;
+    return condition->test == TEST_TIME || condition->test == TEST_ANY || condition->parts != NIL;
 }
 
 Range condition_times(const Condition *condition)

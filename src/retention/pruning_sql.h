@@ -12,10 +12,14 @@
 
 typedef struct Condition Condition;
 
+/* Without a scan, as in the planner, only constants count. */
 Condition *condition_compile(List *quals, const Layout *layout, PlanState *scan);
 
 /* Evaluates constants and parameters, into the current context. Call it before each scan. */
 void condition_bind(Condition *condition, ExprContext *context);
+
+/* Whether it limits the time and nothing else. */
+bool condition_is_on_time(const Condition *condition);
 
 /* No row outside these times passes. */
 Range condition_times(const Condition *condition);

@@ -1,7 +1,6 @@
 /* The foreign data wrapper through which queries read an archive. */
 #include "postgres.h"
 
-#include "access/sysattr.h"
 #include "access/xact.h"
 #include "commands/explain.h"
 #if PG_VERSION_NUM >= 180000
@@ -11,24 +10,13 @@
 #include "executor/executor.h"
 #include "foreign/fdwapi.h"
 #include "miscadmin.h"
-#include "optimizer/optimizer.h"
-#include "optimizer/pathnode.h"
-#include "optimizer/planmain.h"
-#include "optimizer/restrictinfo.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "base/job.h"
+#include "retention/planning_sql.h"
 #include "retention/pruning_sql.h"
 #include "retention/unpack_sql.h"
-
-#define OPERATIONS_A_CELL 2
-
-/* The items of a plan's private list. */
-enum {
-    PLAN_COLUMNS,
-    PLAN_ROLE, /* the owner of a view that reads the table, or InvalidOid */
-};
 
 typedef struct HistoryScan {
     const Layout *layout;
@@ -42,59 +30,6 @@ typedef struct HistoryScan {
     int64 chunks_read;
     MemoryContext scan_context, chunk_context;
 } HistoryScan;
-
-/* The positions of the columns that the query uses. */
-static List *wanted_columns(const RelOptInfo *relation)
-{
-    Bitmapset *used = NULL;
-    List *positions = NIL;
-
-    pull_varattnos((Node *)relation->reltarget->exprs, relation->relid, &used);
-    pull_varattnos((Node *)extract_actual_clauses(relation->baserestrictinfo, false),
-                   relation->relid, &used);
-    pull_varattnos((Node *)extract_actual_clauses(relation->joininfo, false), relation->relid,
-                   &used);
-    for (int number = 1; number <= relation->max_attr; number++)
-        if (bms_is_member(number - FirstLowInvalidHeapAttributeNumber, used) ||
-            bms_is_member(0 - FirstLowInvalidHeapAttributeNumber, used))
-            positions = lappend_int(positions, number - 1);
-    return positions;
-}
-
-static void estimate_size(PlannerInfo *root, RelOptInfo *relation, Oid archived)
-{
-    relation->tuples = archive_estimate_rows(layout_open(archived)->archive);
-    relation->rows =
-        clamp_row_est(relation->tuples * clauselist_selectivity(root, relation->baserestrictinfo, 0,
-                                                                JOIN_INNER, NULL));
-}
-
-static void add_paths(PlannerInfo *root, RelOptInfo *relation, Oid archived)
-{
-    /* Conditions mostly skip chunks, so the work follows the rows that pass. */
-    Cost cost = relation->rows *
-                (cpu_tuple_cost + relation->baserestrictcost.per_tuple +
-                 list_length(wanted_columns(relation)) * OPERATIONS_A_CELL * cpu_operator_cost);
-
-    add_path(relation, (Path *)create_foreignscan_path(root, relation, NULL, relation->rows,
-#if PG_VERSION_NUM >= 180000
-                                                       0,
-#endif
-                                                       0, cost, NIL, relation->lateral_relids, NULL,
-#if PG_VERSION_NUM >= 170000
-                                                       NIL,
-#endif
-                                                       NIL));
-}
-
-static ForeignScan *make_plan(PlannerInfo *root, RelOptInfo *relation, Oid archived,
-                              ForeignPath *path, List *targets, List *clauses, Plan *outer)
-{
-    List *private = list_make2(wanted_columns(relation), list_make1_oid(relation->userid));
-
-    return make_foreignscan(targets, extract_actual_clauses(clauses, false), relation->relid, NIL,
-                            private, NIL, NIL, outer);
-}
 
 static void begin_scan(ForeignScanState *node, int flags)
 {
@@ -208,9 +143,9 @@ Datum rasfp_archive_handler(PG_FUNCTION_ARGS)
 {
     FdwRoutine *routine = makeNode(FdwRoutine);
 
-    routine->GetForeignRelSize = estimate_size;
-    routine->GetForeignPaths = add_paths;
-    routine->GetForeignPlan = make_plan;
+    routine->GetForeignRelSize = archive_estimate_size;
+    routine->GetForeignPaths = archive_add_paths;
+    routine->GetForeignPlan = archive_make_plan;
     routine->BeginForeignScan = begin_scan;
     routine->IterateForeignScan = next_row;
     routine->ReScanForeignScan = stop_scan;
