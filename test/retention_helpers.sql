@@ -8,7 +8,8 @@ DECLARE
     count bigint;
 BEGIN
     EXECUTE format('SELECT coalesce(sum(abs(n)), 0) FROM (SELECT sum(side) AS n FROM (
-                        SELECT record_send(r), 1 FROM %s AS r UNION ALL SELECT record_send(r), -1 FROM %s AS r
+                        SELECT record_send(r.*), 1 FROM %s AS r
+                        UNION ALL SELECT record_send(r.*), -1 FROM %s AS r
                     ) AS u (image, side) GROUP BY image) AS g', a, b)
     INTO count;
     RETURN count;

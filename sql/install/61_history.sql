@@ -37,12 +37,6 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION rasfp._column_pairs IS 'Internal: live columns beside archived ones';
 
-CREATE FUNCTION rasfp._type_sql(type regtype, typmod integer, collation_id oid) RETURNS text
-LANGUAGE sql STABLE
-RETURN format_type(type, typmod)
-       || coalesce(' COLLATE ' || nullif(collation_id, 0)::regcollation::text, '');
-COMMENT ON FUNCTION rasfp._type_sql IS 'Internal: a column''s type, as DDL';
-
 CREATE FUNCTION rasfp._options_sql(key text, role text, filler text) RETURNS text
 LANGUAGE sql STABLE
 RETURN format('OPTIONS (%s)', concat_ws(', ', 'key ' || quote_literal(key), 'role ' || quote_literal(role),

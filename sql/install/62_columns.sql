@@ -104,8 +104,9 @@ BEGIN
             USING ERRCODE = 'datatype_mismatch', HINT = 'rasfp.retype_column converts the archived rows.';
         END IF;
         rewrites := rewrites OR NOT changed.holds_as_is OR changed.name = converted AND conversion IS NOT NULL;
-        changes := changes || format('ALTER %I TYPE %s', changed.name,
-                                     rasfp._type_sql(changed.type, changed.typmod, changed.collation_id));
+        changes := changes || format('ALTER %I TYPE %s %s', changed.name,
+                                     format_type(changed.type, changed.typmod),
+                                     'COLLATE ' || nullif(changed.collation_id, 0)::regcollation);
     END LOOP;
     IF rewrites THEN
         PERFORM rasfp._convert_archive(parts, converted, conversion, path);
@@ -168,7 +169,7 @@ BEGIN
     -- The key is new, so that the values of a dropped column of that name stay hidden.
     FOR added IN SELECT * FROM rasfp._column_pairs(parts) WHERE old_name IS NULL LOOP
         EXECUTE format('ALTER FOREIGN TABLE %s ADD %I %s %s', parts.archived, added.name,
-                       rasfp._type_sql(added.type, added.typmod, added.collation_id),
+                       format_type(added.type, added.typmod),
                        rasfp._options_sql(added.name || '@' || nextval(pg_get_serial_sequence(
                                               parts.archive::text, 'id')), 'added', added.filler));
     END LOOP;

@@ -139,6 +139,13 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._link_events IS 'Internal: ties a policy to its events relation';
 
+-- By the table too, since a policy may name an archive that is gone.
+CREATE FUNCTION rasfp._forget_policies(parts rasfp._parts) RETURNS bigint
+LANGUAGE sql
+RETURN (SELECT count(rasfp._store_policy(store, (policy).archive, NULL)) FROM rasfp._own_policies()
+        WHERE (policy).archive = (parts).archive OR (policy).relation = (parts).source);
+COMMENT ON FUNCTION rasfp._forget_policies IS 'Internal: removes the caller''s policies for a table';
+
 CREATE FUNCTION rasfp._add_retention_policy(policy rasfp._policy_row, stem text, time_column text,
                                             place_column text, path name[]) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -168,6 +175,7 @@ BEGIN
         END IF;
     END IF;
     own := rasfp._policy_of(parts.archive);
+    PERFORM rasfp._forget_policies(parts);
     policy.exact_until := (own.policy).exact_until;
     PERFORM rasfp._store_policy(
         coalesce(own.store, rasfp._own_state_table('rasfp_policies', 'rasfp._policy_row', 'archive', path)),
@@ -232,14 +240,18 @@ RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    parts rasfp._parts := rasfp._lock_history(relation);
+    parts rasfp._parts := rasfp._lock_history(relation, false);
     kept bigint;
 BEGIN
     IF archived_rows IS NULL OR archived_rows NOT IN ('keep', 'restore', 'drop') THEN
         RAISE 'unknown archived_rows %', quote_nullable(archived_rows)
         USING ERRCODE = 'invalid_parameter_value', HINT = 'Use one of: keep, restore, drop.';
     END IF;
-    IF archived_rows = 'restore' THEN
+    IF parts.archive IS NULL THEN
+        PERFORM rasfp._required_policy(relation), rasfp._forget_policies(parts);
+        RAISE WARNING 'the policy of % had lost its archive, so only the policy was removed', relation;
+        RETURN;
+    ELSIF archived_rows = 'restore' THEN
         PERFORM rasfp._restore_rows(relation, '-infinity', 'infinity', inexact, path);
         parts := rasfp._history_parts(relation);
     END IF;
@@ -248,7 +260,7 @@ BEGIN
         RAISE '% rows cannot go back into %, so nothing was changed', kept, parts.source
         USING ERRCODE = 'integrity_constraint_violation';
     END IF;
-    PERFORM rasfp._store_policy((rasfp._policy_of(parts.archive)).store, parts.archive, NULL);
+    PERFORM rasfp._forget_policies(parts);
     IF archived_rows = 'keep' THEN
         PERFORM rasfp._link_events(parts, NULL);
         RAISE NOTICE '% rows stay in %, and % still shows them', kept, parts.archive,

@@ -94,11 +94,12 @@ COMMENT ON FUNCTION rasfp.retention_preview IS 'What the next run would archive 
 -- Partitions with no row left, but pages that a truncation would return. A huge one waits for
 -- VACUUM, since it is read once more under the lock.
 CREATE FUNCTION rasfp._spent_partitions(source regclass) RETURNS regclass[]
-LANGUAGE sql STABLE
+LANGUAGE sql
 RETURN ARRAY(SELECT relid FROM pg_partition_tree(source)
-             WHERE isleaf AND level > 0 AND rasfp._owner(relid) = current_user
-               AND pg_relation_size(relid) < 1e9
-               AND (pg_relation_size(relid) > 0 OR pg_indexes_size(relid) > 1e6));
+             WHERE CASE WHEN isleaf AND level > 0 AND rasfp._owner(relid) = current_user
+                             AND pg_relation_size(relid) < 1e9
+                             AND (pg_relation_size(relid) > 0 OR pg_indexes_size(relid) > 1e6)
+                        THEN rasfp._is_empty_for_all(relid) END);
 COMMENT ON FUNCTION rasfp._spent_partitions IS 'Internal: the partitions that may be worth truncating';
 
 -- Returns the bytes freed. TRUNCATE would hide rows from an older snapshot, so none may see any.
@@ -108,7 +109,7 @@ AS $$
 DECLARE
     before bigint := pg_total_relation_size(partition);
 BEGIN
-    IF pg_partition_root(partition) IS DISTINCT FROM source OR NOT rasfp._is_empty_for_all(partition) THEN
+    IF pg_partition_root(partition) IS DISTINCT FROM source THEN
         RETURN 0;
     END IF;
     EXECUTE format('LOCK TABLE %s IN ACCESS EXCLUSIVE MODE', partition);

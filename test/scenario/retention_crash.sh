@@ -51,7 +51,7 @@ disturb() {
     run >/dev/null 2>&1 &
     run >/dev/null 2>&1 &
     wait_for "SELECT EXISTS ($busy_run) OR NOT EXISTS (SELECT FROM t OFFSET 2000)"
-    [ "$(sql -c 'SELECT agrees()')" = t ] || disagreements=$((disagreements + 1))
+    sql -c 'SELECT agrees()' >"$SERVER_HOME/meanwhile" 2>/dev/null &
     sleep "0.0$((RANDOM % 5))"
     victim=$(sql -c "$busy_run")
     if [ -n "$victim" ] && kill "-$signal" "$victim" 2>/dev/null; then
@@ -59,7 +59,9 @@ disturb() {
     fi
     wait
     wait_for 'SELECT true'
-    [ "$(sql -c 'SELECT agrees()')" = t ] || disagreements=$((disagreements + 1))
+    # A crash may have ended the reader too.
+    [ "$(sql -c 'SELECT agrees()')" = t ] && ! grep -q f "$SERVER_HOME/meanwhile" ||
+        disagreements=$((disagreements + 1))
 }
 
 for signal in INT KILL; do

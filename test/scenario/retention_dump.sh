@@ -11,11 +11,11 @@ trap 'rm -rf "$folder"; dropdb --if-exists origin; dropdb --if-exists copy' EXIT
 new_database() {
     dropdb --if-exists "$1"
     createdb --template=template0 --owner=dumper --encoding="$2" "$1"
-    sql -d "$1" -c 'CREATE EXTENSION rasfp'
 }
 
 sql -c 'CREATE ROLE dumper LOGIN' -c 'CREATE ROLE backup LOGIN IN ROLE pg_read_all_data'
 new_database origin WIN1252
+sql -d origin -c 'CREATE EXTENSION rasfp'
 sql -U dumper -d origin >/dev/null <<'SQL'
 CREATE TYPE mood AS ENUM ('süß', 'ok');
 CREATE TABLE events (ts timestamptz, failure boolean);
@@ -44,7 +44,8 @@ check_copy() {
 }
 
 new_database copy UTF8
-pg_dump -U dumper origin | grep -v '^COMMENT ON EXTENSION' | sql -U dumper -d copy >/dev/null
+sql -d copy -c 'CREATE EXTENSION rasfp'
+pg_dump -U dumper --schema=public origin | grep -v 'SCHEMA public' | sql -U dumper -d copy >/dev/null
 check_copy "plain, by the owner, into UTF8"
 
 new_database copy WIN1252

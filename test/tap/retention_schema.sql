@@ -107,6 +107,13 @@ SELECT rasfp.remove_retention_policy('t', 'restore') \gset
 SELECT ok(differences('t', 'twin') = 0 AND to_regclass('t_archive') IS NULL
           AND NOT EXISTS (SELECT FROM pg_policy), 'or go back, leaving nothing behind');
 
+SELECT rasfp.add_retention_policy('t', '1 day') \gset
+DROP TABLE t_archive CASCADE;
+SELECT throws_like('TABLE t_history', 'the archive that % reads is gone', 'a history without its archive is an error');
+SELECT throws_like($$SELECT rasfp.retention_preview('t')$$, '%lost the link%', 'and so is the policy');
+SELECT rasfp.remove_retention_policy('t') \gset
+SELECT is_empty('TABLE rasfp.retention_policies', 'which can still be removed');
+
 -- Putting rows back.
 CREATE TABLE keyed AS SELECT * FROM readings(3, 2);
 ALTER TABLE keyed ADD PRIMARY KEY (node, ts);

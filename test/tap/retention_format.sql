@@ -1,0 +1,68 @@
+\ir ../retention_helpers.sql
+SELECT no_plan();
+SELECT setseed(0.75) \gset
+
+CREATE TABLE t AS SELECT timestamptz '2020-01-01Z' + i / 2 * interval '1 min' AS ts, 'né' || i % 2 AS node,
+  (i * i % 97 / 10.0)::real AS temp, CASE WHEN i % 50 > 0 THEN i * i % 97 / 45::float8 END AS mean,
+  CASE WHEN i % 50 > 0 THEN (i * 7)::bigint << 33 END AS counter, i * i * i AS cubic, (i % 9 / 4.0)::numeric(5, 2) AS amps,
+  'message ' || i * i % 41 % 13 AS message, ARRAY[i % 2]::real[] AS list, jsonb_build_array(i % 3) AS extra
+FROM generate_series(1, 400) AS i;
+CREATE TABLE before AS TABLE t;
+SELECT rasfp.add_retention_policy('t', '1 day') \gset
+CALL rasfp.run_retention();
+
+-- Those rows as format version 1 stored them. Never make this sample again.
+\set frozen `cat test/samples/chunk_v1.base64`
+UPDATE t_archive SET chunk = decode(:'frozen', 'base64');
+SELECT is(differences('t_history', 'before'), 0::bigint, 'a chunk of format version 1 opens');
+
+-- CRC-32C, from its definition.
+CREATE TABLE crc_table AS
+WITH RECURSIVE shifted (byte, step, value) AS (
+    SELECT i, 0, i::bigint FROM generate_series(0, 255) AS i
+    UNION ALL
+    SELECT byte, step + 1, (value >> 1) # ((value & 1) * 2197175160) FROM shifted WHERE step < 8)
+SELECT array_agg(value ORDER BY byte) AS entries FROM shifted WHERE step = 8;
+CREATE FUNCTION resealed(value bytea) RETURNS bytea LANGUAGE plpgsql AS $$
+DECLARE
+    entries bigint[] := (TABLE crc_table) || '{}';
+    crc bigint := 4294967295;
+BEGIN
+    FOR i IN 8..length(value) - 1 LOOP
+        crc := entries[1 + ((crc # get_byte(value, i)) & 255)] # (crc >> 8);
+    END LOOP;
+    FOR i IN 0..3 LOOP
+        value := set_byte(value, 4 + i, ((~crc >> (8 * i)) & 255)::integer);
+    END LOOP;
+    RETURN value;
+END $$;
+SELECT is(resealed(set_byte(chunk, 5, 0)), chunk, 'the checksum is as described') FROM t_archive;
+
+-- What reading gives with these bytes in place of the chunk.
+CREATE FUNCTION outcome(bytes bytea) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE t_archive SET chunk = bytes;
+    PERFORM sum(length(h::text)) FROM t_history AS h;
+    RETURN 'rows';
+EXCEPTION WHEN OTHERS THEN
+    RETURN SQLERRM;
+END $$;
+CREATE TABLE intact AS SELECT chunk FROM t_archive;
+CREATE TABLE outcomes AS
+SELECT outcome(resealed(CASE WHEN i % 10 = 0 THEN substr(chunk, 1, at)
+                             ELSE set_byte(chunk, at, (random() * 255)::integer) END))
+FROM intact, generate_series(1, 1500) AS i,
+     LATERAL (SELECT 16 + floor(random() * (length(chunk) - 16))::integer + 0 * i AS at OFFSET 0) AS place;
+SELECT is_empty($$SELECT * FROM outcomes WHERE outcome !~ '^(rows$|cannot read chunk 1 of public.t_archive: )'$$,
+                'damage under a right checksum gives rows or an error that names the chunk');
+SELECT cmp_ok(count(DISTINCT outcome), '>=', 8::bigint, 'and reaches many of the checks') FROM outcomes;
+SELECT matches(outcome(resealed(set_byte(chunk, 12, 2))), 'format version 2', 'a later format is refused') FROM intact;
+
+UPDATE t_archive SET chunk = (SELECT set_byte(chunk, 99, get_byte(chunk, 99) # 1) FROM intact);
+INSERT INTO t (ts) VALUES ('2021-01-01');
+CALL rasfp.run_retention();
+SELECT throws_like('TABLE t_history', 'cannot read chunk 1 of public.t_archive: %wrong checksum', 'one wrong bit is an error');
+SELECT is(rows_in($$t_history WHERE ts > '2020-06-01'$$), 1::bigint, 'other periods stay readable');
+SELECT is(rows_in('t_archived WHERE archive_chunk > 1'), 1::bigint, 'and so do other chunks');
+SELECT throws_like($$SELECT rasfp.remove_retention_policy('t', 'restore')$$, 'cannot read chunk 1%', 'it is not dropped on the way back');
+SELECT * FROM finish();
