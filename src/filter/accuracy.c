@@ -59,12 +59,11 @@ static Samples gather(const Experiment *experiment, const Subset *subset)
     wanted[NEGATIVE] = Min(sizes[NEGATIVE], limit - wanted[POSITIVE]);
 
     int64 count = wanted[POSITIVE] + wanted[NEGATIVE];
-    Samples samples = {0,
-                       width,
-                       2,
-                       budget_array(float, count *width, WHAT),
-                       budget_array(uint8, count, WHAT),
-                       budget_array(float, count, WHAT)};
+    Samples samples = {.width = width,
+                       .classes = 2,
+                       .inputs = budget_array(float, count *width, WHAT),
+                       .labels = budget_array(uint8, count, WHAT),
+                       .weights = budget_array(float, count, WHAT)};
     pg_prng_state random;
 
     pg_prng_seed(&random, experiment->svm.seed);
@@ -156,7 +155,7 @@ static double train_and_score(const Experiment *experiment, Classifier classifie
     if (weights[POSITIVE] == 0 || weights[NEGATIVE] == 0)
         return 0;
     if (classifier == CLASSIFIER_SVM)
-        trained.svm = svm_fit(training, &experiment->svm);
+        trained.svm = svm_fit(training, POSITIVE, &experiment->svm);
     else {
         NetworkSettings settings =
             network_settings(classifier == CLASSIFIER_MLP ? NETWORK_MLP : NETWORK_LOGISTIC, NULL,

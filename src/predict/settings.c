@@ -11,11 +11,9 @@
 #define MAX_SAMPLES 100000000
 #define MAX_ALARM_BUDGET 1e6
 
-#define LEARNED_FROM_COUNTS (BLENDED_METHODS | method_bit(METHOD_BLEND))
-#define DEFAULT_CANDIDATES (BASELINE_METHODS | LEARNED_FROM_COUNTS | method_bit(METHOD_PERIOD))
-
-const char *const METHOD_NAMES[] = {"recent_failure", "event_count", "period", "logistic", "mlp",
-                                    "boosting",       "blend",       "cnn",    "auto",     NULL};
+const char *const METHOD_NAMES[] = {
+    "recent_failure", "event_count", "period", "logistic", "mlp", "boosting",
+    "blend",          "cnn",         "svm",    "auto",     NULL};
 static const char *const THRESHOLD_NAMES[] = {"f1", "roc", "budget", NULL};
 
 static bool uses(const Settings *settings, Method method)
@@ -74,7 +72,7 @@ static void read_candidates(Settings *settings, Options *options)
 
     if (given < 0)
         settings->candidates =
-            settings->method == METHOD_AUTO ? DEFAULT_CANDIDATES : method_bit(settings->method);
+            settings->method == METHOD_AUTO ? ALL_METHODS & ~method_bit(METHOD_SVM) : method_bit(settings->method);
     for (int i = 0; i < given; i++)
         settings->candidates |= method_bit(option_choice(items[i], "candidates", 0, METHOD_NAMES));
     if (settings->candidates == 0 || uses(settings, METHOD_AUTO))
@@ -141,12 +139,28 @@ static void read_learners(Settings *settings, Options *options)
     settings->networks[NETWORK_CNN] =
         network_settings(NETWORK_CNN, method == METHOD_CNN ? options : NULL, settings->seed);
     settings->boosting = boosting_settings(method == METHOD_BOOSTING ? options : NULL);
+    settings->svm = svm_settings(method == METHOD_SVM ? options : NULL, settings->seed);
+}
+
+/* Readings are taken as they come, so that none waits for the end of a bucket. */
+static void read_telemetry(Settings *settings, Options *options)
+{
+    if (settings->telemetry.name[0] == '\0')
+        return;
+    settings->snapshots = reading_settings(options);
+    settings->sensors_alone = option_bool(options, "telemetry_alone", false);
+    if (settings->sensors_alone)
+        settings->candidates &= SENSOR_METHODS;
+    if (!(settings->candidates & SENSOR_METHODS))
+        refuse_value(errmsg("none of the methods asked for can use telemetry"),
+                     errhint("Use auto, logistic, mlp, boosting, blend or svm."));
 }
 
 void settings_complete(Settings *settings, int64 horizon, Options *options)
 {
     read_horizons(settings, horizon, options);
     read_candidates(settings, options);
+    read_telemetry(settings, options);
     read_counts(settings, options);
     read_windows(settings, options);
     read_threshold(settings, options);
@@ -172,7 +186,7 @@ static void transfer_relation(Codec *codec, RelationName *relation)
 void settings_transfer(Codec *codec, Settings *settings)
 {
     codec_enum(codec, &settings->method, METHOD_AUTO + 1);
-    codec_int(codec, &settings->candidates, 1, method_bit(METHOD_AUTO) - 1);
+    codec_int(codec, &settings->candidates, 1, ALL_METHODS);
     codec_int64(codec, &settings->seed, PG_INT64_MIN, PG_INT64_MAX);
     codec_enum(codec, &settings->per, LEVEL_COUNT);
     codec_int64(codec, &settings->gap, 1, MAX_DURATION);
@@ -183,6 +197,7 @@ void settings_transfer(Codec *codec, Settings *settings)
     codec_text(codec, &settings->failure_kind);
     transfer_relation(codec, &settings->failures);
     transfer_relation(codec, &settings->maintenance);
+    transfer_relation(codec, &settings->telemetry);
 
     codec_int64(codec, &settings->clock, 0, MAX_DURATION);
     codec_int64(codec, &settings->pace, MIN_STEP, MAX_DURATION);
@@ -200,6 +215,12 @@ void settings_transfer(Codec *codec, Settings *settings)
     for (size_t i = 0; i < lengthof(settings->networks); i++)
         network_settings_transfer(codec, &settings->networks[i]);
     boosting_settings_transfer(codec, &settings->boosting);
+    svm_settings_transfer(codec, &settings->svm);
+    if (settings->telemetry.name[0] != '\0') {
+        snapshot_settings_transfer(codec, &settings->snapshots);
+        codec_bool(codec, &settings->sensors_alone);
+        codec_require(codec, settings->snapshots.sensors.count > 0, "it has no sensors");
+    }
 }
 
 static void describe_durations(StringInfo json, const char *key, const int64 *list, int count)
@@ -228,6 +249,11 @@ void settings_describe(StringInfo json, const Settings *settings)
         json_put_text(json, "failure_kind", settings->failure_kind);
     describe_relation(json, "failures", settings->failures);
     describe_relation(json, "maintenance", settings->maintenance);
+    describe_relation(json, "telemetry", settings->telemetry);
+    if (settings->telemetry.name[0] != '\0') {
+        names_describe(json, "sensors", settings->snapshots.sensors);
+        json_put_bool(json, "telemetry_alone", settings->sensors_alone);
+    }
 
     json_put_duration(json, "pace", settings->pace);
     describe_durations(json, "spans", settings->spans, settings->span_count);

@@ -7,8 +7,8 @@
 
 #include "base/arguments.h"
 #include "base/errors.h"
-#include "simulate/simulate_sql.h"
 #include "simulate/ras_log.h"
+#include "simulate/simulate_sql.h"
 
 #define MAX_EVENTS INT64CONST(1000000000000)
 
