@@ -89,7 +89,9 @@ def quantised(sample: Sample) -> pd.DataFrame:
 
 def load(sample: Sample) -> None:
     types = {name: SQL_TYPES.get(str(kind), "text") for name, kind in sample.rows.dtypes.items()}
-    columns = ", ".join(f'"{name}" {kind}' for name, kind in (types | {"ts": "timestamptz"}).items())
+    columns = ", ".join(
+        f'"{name}" {kind}' for name, kind in (types | {"ts": "timestamptz"}).items()
+    )
     sql(f"DROP TABLE IF EXISTS original; CREATE TABLE original ({columns})")
     with connection().cursor().copy("COPY original FROM STDIN (FORMAT csv)") as copy:
         copy.write(sample.rows.to_csv(index=False, header=False))
@@ -129,7 +131,9 @@ def worst_error(sample: Sample) -> float:
         f'percentile_cont(0.01) WITHIN GROUP (ORDER BY o."{name}"), 0)'
         for name in sample.sensors
     )
-    rows = sql(f"SELECT {errors} FROM t_history h JOIN original o USING ({', '.join(keys)}) {group}")
+    rows = sql(
+        f"SELECT {errors} FROM t_history h JOIN original o USING ({', '.join(keys)}) {group}"
+    )
     return max(float(error or 0) for row in rows for error in row)
 
 

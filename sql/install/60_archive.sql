@@ -247,15 +247,14 @@ $$;
 COMMENT ON FUNCTION rasfp._store_policy IS 'Internal: writes or removes a policy';
 
 -- For statements that reach the caller's own expressions or triggers. Returns the row count.
-CREATE FUNCTION rasfp._execute_on_path(statement text, path text, parameter anyelement)
-RETURNS bigint
+CREATE FUNCTION rasfp._execute_on_path(statement text, path text) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     done pg_catalog.int8;
 BEGIN
     PERFORM pg_catalog.set_config('search_path', path, true);
-    EXECUTE statement USING parameter;
+    EXECUTE statement;
     GET DIAGNOSTICS done = ROW_COUNT;
     RETURN done;
 END

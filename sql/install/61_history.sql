@@ -188,14 +188,25 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._make_archived IS 'Internal: makes the foreign table over an archive';
 
--- Picks one chunk's rows from the foreign table. The times let the scan use the archive's index.
-CREATE FUNCTION rasfp._chunk_condition(archived regclass, id bigint, first_time timestamptz,
-                                       last_time timestamptz) RETURNS text
-LANGUAGE sql STABLE SET TimeZone = 'UTC' SET DateStyle = 'ISO'
-RETURN (SELECT format('archive_chunk OPERATOR(pg_catalog.=) %1$s AND %2$I OPERATOR(pg_catalog.>=) %3$L '
-                      'AND %2$I OPERATOR(pg_catalog.<=) %4$L', id, name, first_time, last_time)
-        FROM rasfp._archived_columns(archived) WHERE role = 'time');
-COMMENT ON FUNCTION rasfp._chunk_condition IS 'Internal: the condition for one chunk';
+-- The chunks that overlap a period. "condition" picks one's rows from the foreign table, and has
+-- its times so that the scan can use the archive's index.
+CREATE FUNCTION rasfp._chunks(parts rasfp._parts, since timestamptz, until timestamptz)
+RETURNS TABLE (id bigint, last_time timestamptz, rows integer, exact boolean, bounds jsonb,
+               dropped_rows integer, condition text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' SET DateStyle = 'ISO'
+AS $$
+BEGIN
+    RETURN QUERY EXECUTE format(
+        'SELECT id, last_time, rows, exact, bounds, dropped_rows, format($3, id, $4, first_time, last_time) '
+        'FROM %s WHERE last_time >= $1 AND (first_time < $2 OR $2 = ''infinity'') ORDER BY first_time, id',
+        parts.archive)
+    USING since, until,
+          text 'archive_chunk OPERATOR(pg_catalog.=) %1$s AND %2$I OPERATOR(pg_catalog.>=) %3$L '
+               'AND %2$I OPERATOR(pg_catalog.<=) %4$L',
+          (SELECT name FROM rasfp._archived_columns(parts.archived) WHERE role = 'time');
+END
+$$;
+COMMENT ON FUNCTION rasfp._chunks IS 'Internal: an archive''s chunks, without their rows';
 
 -- Removes a chunk, once each of its rows is known to be somewhere else.
 CREATE FUNCTION rasfp._remove_chunk(archive regclass, id bigint, last_time timestamptz, rows bigint)
@@ -233,13 +244,9 @@ BEGIN
            string_agg(format('%I %s', name, format_type(type, typmod)), ', ' ORDER BY number)
     INTO expressions, columns FROM rasfp._column_pairs(parts);
     EXECUTE format('CREATE UNLOGGED TABLE %s (%s)', stage, columns);
-    FOR chunk IN EXECUTE format(
-        'SELECT id, first_time, last_time, rows, exact, bounds, dropped_rows FROM %s', parts.archive)
-    LOOP
-        PERFORM rasfp._execute_on_path(
-            format('INSERT INTO %s SELECT %s FROM %s WHERE %s', stage, expressions, parts.archived,
-                   rasfp._chunk_condition(parts.archived, chunk.id, chunk.first_time, chunk.last_time)),
-            path, 0);
+    FOR chunk IN SELECT * FROM rasfp._chunks(parts, '-infinity', 'infinity') LOOP
+        PERFORM rasfp._execute_on_path(format('INSERT INTO %s SELECT %s FROM %s WHERE %s', stage,
+                                              expressions, parts.archived, chunk.condition), path);
         -- An expression may change the unit, so the bound is no longer known.
         IF conversion IS NOT NULL THEN
             SELECT jsonb_object_agg(key, CASE WHEN key <> converted AND lower(converted) <> 'value'

@@ -91,8 +91,7 @@ BEGIN
         FROM rasfp._column_pairs(parts)
         WHERE (type, typmod, collation_id) <> (old_type, old_typmod, old_collation_id) OR name = converted
     LOOP
-        IF changed.role = 'time' AND changed.name IS DISTINCT FROM converted AND NOT changed.holds_as_is
-           OR changed.name IS DISTINCT FROM converted AND NOT changed.holds_as_is
+        IF changed.name IS DISTINCT FROM converted AND NOT changed.holds_as_is
               AND changed.type <> 'text'::regtype
               AND format('%s>%s', changed.old_type, format_type(changed.type, changed.typmod)) NOT IN (
                   'smallint>integer', 'smallint>bigint', 'integer>bigint', 'smallint>numeric',
@@ -250,9 +249,9 @@ BEGIN
         EXECUTE format('ALTER TABLE %s DROP %I', parts.source, column_name);
     ELSIF FOUND AND ((pair.type, pair.typmod) <> (pair.old_type, pair.old_typmod)) IS NOT TRUE THEN
         -- This cast accepts a type's name and nothing else.
-        PERFORM rasfp._execute_on_path('SELECT $1::pg_catalog.regtype', path, new_type);
+        PERFORM rasfp._execute_on_path(format('SELECT %L::pg_catalog.regtype', new_type), path);
         PERFORM rasfp._execute_on_path(format(E'ALTER TABLE %s ALTER %I TYPE %s\n%s', parts.source, column_name,
-                                              new_type, 'USING (' || conversion || E'\n)'), path, 0);
+                                              new_type, 'USING (' || conversion || E'\n)'), path);
     END IF;
     parts := rasfp._sync_history(parts.source, view_name, column_name, conversion, path);
     IF view_name IS NOT NULL THEN

@@ -1,7 +1,7 @@
 
 -- Puts archived rows back.
 
--- "inserting" takes its rows from what follows it. Generated columns are computed again, and a
+-- The statement ends at FROM. Generated columns are computed again, and a
 -- column that came after a row was archived takes its default where it may not be NULL.
 CREATE FUNCTION rasfp._inserting_sql(parts rasfp._parts) RETURNS text
 LANGUAGE sql STABLE
@@ -26,22 +26,26 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     inserting text := rasfp._inserting_sql(parts);
-    one record;
+    stage text;
+    number integer;
 BEGIN
     refused := '{}';
-    restored := rasfp._execute_on_path(format('%s %s WHERE %s', inserting, parts.archived, condition), path, 0);
+    restored := rasfp._execute_on_path(format('%s %s WHERE %s', inserting, parts.archived, condition), path);
 EXCEPTION WHEN integrity_constraint_violation THEN
     restored := 0;
-    FOR one IN EXECUTE format('SELECT archive_row, ROW(%s)::%s FROM %s WHERE %s',
-                              rasfp._column_list(parts.source), parts.source, parts.archived, condition)
-    LOOP
+    stage := rasfp._free_name(parts.archive, 'rasfp_stage_', pg_backend_pid()::text);
+    EXECUTE format('CREATE UNLOGGED TABLE %1$s AS SELECT * FROM %2$s WHERE %3$s; '
+                   'CREATE INDEX ON %1$s (archive_row)', stage, parts.archived, condition);
+    FOR number IN EXECUTE format('SELECT archive_row FROM %s', stage) LOOP
         BEGIN
-            restored := restored + rasfp._execute_on_path(inserting || '(SELECT ($1).*) AS one', path, one.row);
+            restored := restored + rasfp._execute_on_path(
+                format('%s %s WHERE archive_row OPERATOR(pg_catalog.=) %s', inserting, stage, number), path);
         EXCEPTION WHEN integrity_constraint_violation THEN
-            refused := refused || one.archive_row;
+            refused := refused || number;
             reason := coalesce(reason, SQLERRM);
         END;
     END LOOP;
+    EXECUTE format('DROP TABLE %s', stage);
 END
 $$;
 COMMENT ON FUNCTION rasfp._insert_rows IS 'Internal: inserts the archived rows that the table takes';
@@ -67,9 +71,7 @@ BEGIN
               HINT = 'Disable it, put the rows back and enable it again, all in one transaction.';
     END IF;
 
-    EXECUTE format('SELECT max(last_time) FROM %s WHERE NOT exact AND last_time >= $1 '
-                   'AND (first_time < $2 OR $2 = ''infinity'')', parts.archive)
-    INTO last_inexact USING since, until;
+    SELECT max(last_time) INTO last_inexact FROM rasfp._chunks(parts, since, until) WHERE NOT exact;
     IF last_inexact IS NOT NULL AND inexact IS NOT TRUE THEN
         RAISE 'some archived rows of % in that period are inexact', parts.source
         USING ERRCODE = 'object_not_in_prerequisite_state',
@@ -83,7 +85,7 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._check_restoring IS 'Internal: refuses a restore that would mislead or lose';
 
--- A literal without a type is read as the column's own, which ignores the zone unless it has one.
+-- A literal takes the column's type, and one without a zone ignores the literal's.
 CREATE FUNCTION rasfp._period_condition(archived regclass, since timestamptz, until timestamptz)
 RETURNS text
 LANGUAGE sql STABLE SET TimeZone = 'UTC' SET DateStyle = 'ISO'
@@ -102,7 +104,6 @@ DECLARE
     parts rasfp._parts := rasfp._sync_history((rasfp._lock_source(relation)).source);
     period text := rasfp._period_condition(parts.archived, since, until);
     chunk record;
-    in_chunk text;
     inserted record;
     reason text;
 BEGIN
@@ -112,12 +113,8 @@ BEGIN
     PERFORM rasfp._check_restoring(parts, since, until, inexact);
     restored := 0;
     conflicts := 0;
-    FOR chunk IN EXECUTE format(
-        'SELECT id, first_time, last_time, rows, exact, bounds, dropped_rows FROM %s WHERE last_time >= $1 '
-        'AND (first_time < $2 OR $2 = ''infinity'') ORDER BY first_time, id', parts.archive) USING since, until
-    LOOP
-        in_chunk := rasfp._chunk_condition(parts.archived, chunk.id, chunk.first_time, chunk.last_time);
-        inserted := rasfp._insert_rows(parts, in_chunk || ' AND ' || period, path);
+    FOR chunk IN SELECT * FROM rasfp._chunks(parts, since, until) LOOP
+        inserted := rasfp._insert_rows(parts, chunk.condition || ' AND ' || period, path);
         restored := restored + inserted.restored;
         conflicts := conflicts + cardinality(inserted.refused);
         reason := coalesce(reason, inserted.reason);
@@ -126,7 +123,7 @@ BEGIN
             WHEN inserted.restored = chunk.rows THEN 0
             ELSE rasfp._repack(parts.archived,
                                format('SELECT %s FROM %s WHERE %s AND (NOT %s OR archive_row = ANY (%L))',
-                                      rasfp._column_list(parts.source), parts.archived, in_chunk, period,
+                                      rasfp._column_list(parts.source), parts.archived, chunk.condition, period,
                                       inserted.refused),
                                chunk.rows, chunk.exact, chunk.bounds::text, chunk.dropped_rows) END);
     END LOOP;

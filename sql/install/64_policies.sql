@@ -206,17 +206,16 @@ CREATE FUNCTION rasfp.pause_retention(relation regclass, paused boolean DEFAULT 
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    own record := rasfp._required_policy((rasfp._lock_history(relation)).archive);
-    policy rasfp._policy_row := own.policy;
+    policy rasfp._policy_row := rasfp._required_policy((rasfp._lock_history(relation)).archive);
 BEGIN
     policy.paused := paused;
     PERFORM rasfp._check_settings(policy);
-    PERFORM rasfp._store_policy(own.store, policy.archive, policy);
+    PERFORM rasfp._store_policy((rasfp._policy_of(policy.archive)).store, policy.archive, policy);
 END
 $$;
 COMMENT ON FUNCTION rasfp.pause_retention IS 'Makes runs skip a table, or with false, take it again';
 
-CREATE FUNCTION rasfp._required_policy(relation regclass, OUT store regclass, OUT policy rasfp._policy_row)
+CREATE FUNCTION rasfp._required_policy(relation regclass) RETURNS rasfp._policy_row
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -229,8 +228,7 @@ BEGIN
         RAISE '% has no retention policy', relation
         USING ERRCODE = 'undefined_object', HINT = 'rasfp.add_retention_policy adds one.';
     END IF;
-    store := own.store;
-    policy := own.policy;
+    RETURN own.policy;
 END
 $$;
 COMMENT ON FUNCTION rasfp._required_policy IS 'Internal: the caller''s policy for a table or archive';

@@ -67,7 +67,7 @@ RETURNS TABLE (cutoff timestamptz, rows bigint, inexact_rows bigint, dropped_row
 LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC'
 AS $$
 DECLARE
-    policy rasfp._policy_row := (rasfp._required_policy(relation)).policy;
+    policy rasfp._policy_row := rasfp._required_policy(relation);
     measured record;
     trial record;
     scale double precision;

@@ -57,7 +57,7 @@ BEGIN
     IF max_time IS NULL OR max_time <= '0' THEN
         RAISE 'max_time must be more than 0' USING ERRCODE = 'invalid_parameter_value';
     END IF;
-    IF relation IS NOT NULL AND ((rasfp._required_policy(relation)).policy).paused THEN
+    IF relation IS NOT NULL AND (rasfp._required_policy(relation)).paused THEN
         RAISE NOTICE 'the policy of % is paused', relation;
     END IF;
     SELECT string_agg(format('%s (%I)', polrelid::regclass, owner), ', ' ORDER BY polrelid::regclass::text)
@@ -145,9 +145,9 @@ BEGIN
     IF rasfp._owner(task.source) IS NULL THEN
         PERFORM rasfp._store_policy(task.store, task.archive, NULL);
         entry.status := 'removed';
-        entry.error := 'the table is gone, so its policy was removed'
-                       || coalesce('; archived rows stay in ' || task.archive
-                                   || left(rasfp._owner(task.archive), 0), '');
+        entry.error := concat('the table is gone, so its policy was removed',
+                              CASE WHEN rasfp._owner(task.archive) IS NOT NULL
+                                   THEN '; archived rows stay in ' || task.archive END);
         RAISE WARNING '%', entry.error;
         task.entry := entry;
         RETURN;

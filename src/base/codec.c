@@ -16,11 +16,8 @@
 #define HEADER_SIZE 16
 
 static const char *const kind_names[] = {
-    [STORED_PREDICTOR] = "predictor",
-    [STORED_CNN] = "cnn",
-    [STORED_FILTER] = "filter",
-    [STORED_RANKING] = "ranking",
-    [STORED_CHUNK] = "chunk",
+    [STORED_PREDICTOR] = "predictor", [STORED_CNN] = "cnn",     [STORED_FILTER] = "filter",
+    [STORED_RANKING] = "ranking",     [STORED_CHUNK] = "chunk",
 };
 
 static const char *kind_name(int kind)

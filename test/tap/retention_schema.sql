@@ -136,6 +136,13 @@ SELECT rasfp.pause_retention('keyed') \gset
 CALL rasfp.run_retention();
 SELECT is(rows_in('keyed'), 36::bigint, 'a paused policy leaves them in the table');
 
+CREATE TABLE checked AS SELECT timestamp '2020-01-01' AS ts, i FROM generate_series(1, 9) AS i;
+SELECT rasfp.add_retention_policy('checked', '1 day') \gset
+CALL rasfp.run_retention();
+ALTER TABLE checked ADD CHECK (i > 4);
+SELECT results_eq($$SELECT * FROM rasfp.restore_rows('checked')$$, 'VALUES (5::bigint, 4::bigint)',
+                  'any constraint can keep rows in the archive');
+
 -- Partitions.
 CREATE TABLE parted (LIKE keyed_before) PARTITION BY RANGE (ts);
 CREATE TABLE parted_old (power float8, node text, ts timestamptz) WITH (autovacuum_enabled = off);
