@@ -210,7 +210,8 @@ CREATE FUNCTION rasfp._policies_in(store regclass) RETURNS SETOF rasfp._policy_r
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    RETURN QUERY EXECUTE format('SELECT %s FROM ONLY %s', rasfp._column_list('rasfp._policy_row'), store);
+    RETURN QUERY EXECUTE format('SELECT %s FROM ONLY %s', rasfp._column_list('rasfp._policy_row'),
+                                store);
 END
 $$;
 COMMENT ON FUNCTION rasfp._policies_in IS 'Internal: the rows of one table of policies';

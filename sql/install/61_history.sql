@@ -39,7 +39,8 @@ COMMENT ON FUNCTION rasfp._column_pairs IS 'Internal: live columns beside archiv
 
 CREATE FUNCTION rasfp._options_sql(key text, role text, filler text) RETURNS text
 LANGUAGE sql STABLE
-RETURN format('OPTIONS (%s)', concat_ws(', ', 'key ' || quote_literal(key), 'role ' || quote_literal(role),
+RETURN format('OPTIONS (%s)',
+              concat_ws(', ', 'key ' || quote_literal(key), 'role ' || quote_literal(role),
                                         'filler ' || quote_literal(filler)));
 COMMENT ON FUNCTION rasfp._options_sql IS 'Internal: a foreign column''s options, as DDL';
 
@@ -152,7 +153,8 @@ BEGIN
         CREATE POLICY rasfp_archive ON %1$s AS RESTRICTIVE FOR DELETE USING (%2$L::regclass IS NOT NULL);
         DROP POLICY IF EXISTS rasfp_source ON %2$s;
         CREATE POLICY rasfp_source ON %2$s FOR SELECT
-            USING (has_table_privilege(%1$L::regclass, 'SELECT') AND NOT row_security_active(%1$L::regclass));
+            USING (has_table_privilege(%1$L::regclass,
+                                       'SELECT') AND NOT row_security_active(%1$L::regclass));
         ALTER TABLE %2$s ENABLE ROW LEVEL SECURITY
         $sql$, source, archive);
 END

@@ -13,7 +13,8 @@ BEGIN
         SELECT format('ALTER TABLE %s RENAME %I TO %I', relation, step.before, step.after)
         FROM unnest(old_names, new_names) WITH ORDINALITY AS pair (old_name, new_name, n),
              LATERAL (VALUES (1, old_name, ('rasfp renaming ' || n)::name),
-                             (2, ('rasfp renaming ' || n)::name, new_name)) AS step (turn, before, after)
+                             (2, ('rasfp renaming ' || n)::name, new_name)) AS step (turn, before,
+                                                                                     after)
         WHERE old_name <> new_name
         ORDER BY step.turn
     LOOP
@@ -89,7 +90,8 @@ BEGIN
         SELECT *, type = old_type AND (typmod IN (old_typmod, -1) OR type = 'varchar'::regtype
                                        AND old_typmod BETWEEN 0 AND typmod) AS holds_as_is
         FROM rasfp._column_pairs(parts)
-        WHERE (type, typmod, collation_id) <> (old_type, old_typmod, old_collation_id) OR name = converted
+        WHERE (type, typmod, collation_id) <> (old_type, old_typmod,
+                                               old_collation_id) OR name = converted
     LOOP
         IF changed.name IS DISTINCT FROM converted AND NOT changed.holds_as_is
               AND changed.type <> 'text'::regtype
@@ -99,7 +101,8 @@ BEGIN
                   'integer>double precision', 'real>double precision')
         THEN
             RAISE 'column "%" of % is %, but % in the archive', changed.name, parts.source,
-                  format_type(changed.type, changed.typmod), format_type(changed.old_type, changed.old_typmod)
+                  format_type(changed.type, changed.typmod), format_type(changed.old_type,
+                                                                         changed.old_typmod)
             USING ERRCODE = 'datatype_mismatch', HINT = 'rasfp.retype_column converts the archived rows.';
         END IF;
         rewrites := rewrites OR NOT changed.holds_as_is OR changed.name = converted AND conversion IS NOT NULL;
@@ -123,7 +126,8 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     view_name := coalesce(parts.history::text, view_name,
-                          rasfp._free_name(parts.archive, rasfp._archive_stem(parts.archive), '_history'));
+                          rasfp._free_name(parts.archive, rasfp._archive_stem(parts.archive),
+                                           '_history'));
     EXECUTE format('CREATE OR REPLACE VIEW %1$s WITH (security_invoker) AS '
                    'SELECT %2$s FROM %3$s UNION ALL SELECT %2$s FROM %4$s',
                    view_name, rasfp._column_list(parts.source), parts.source, parts.archived);
@@ -138,7 +142,8 @@ COMMENT ON FUNCTION rasfp._make_view IS 'Internal: makes or widens a history vie
 
 -- Call it with the history locked. It takes no strong lock unless something has changed.
 -- "changed" is a column that the caller has just dropped or retyped.
-CREATE FUNCTION rasfp._sync_history(source regclass, view_name text DEFAULT NULL, changed name DEFAULT NULL,
+CREATE FUNCTION rasfp._sync_history(source regclass, view_name text DEFAULT NULL,
+                                    changed name DEFAULT NULL,
                                     conversion text DEFAULT NULL, path text DEFAULT 'pg_catalog')
 RETURNS rasfp._parts
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -201,13 +206,15 @@ COMMENT ON FUNCTION rasfp._lock_source IS 'Internal: locks an archive that has i
 CREATE FUNCTION rasfp.refresh_history(relation regclass) RETURNS regclass
 LANGUAGE sql
 RETURN (rasfp._sync_history((rasfp._lock_source(relation)).source)).history;
-COMMENT ON FUNCTION rasfp.refresh_history IS 'Gives a history view its table''s present columns, or makes it again';
+COMMENT ON FUNCTION rasfp.refresh_history IS
+    'Gives a history view its table''s present columns, or makes it again';
 
 -- The statements that give a rebuilt view its grants and comment.
 CREATE FUNCTION rasfp._view_trimmings(history regclass, dropped name) RETURNS text[]
 LANGUAGE sql STABLE
 RETURN ARRAY(
-    SELECT format('GRANT %s %s ON %s TO %s %s', privilege_type, '(' || quote_ident(attname) || ')', history,
+    SELECT format('GRANT %s %s ON %s TO %s %s', privilege_type, '(' || quote_ident(attname) || ')',
+                  history,
                   rasfp._grantee_sql(grantee), CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END)
     FROM (SELECT NULL, relacl FROM pg_catalog.pg_class WHERE oid = history
           UNION ALL
@@ -236,7 +243,8 @@ BEGIN
     IF parts.history IS NOT NULL THEN
         parts := rasfp._sync_history(parts.source);
         view_name := parts.history::text;
-        trimmings := rasfp._view_trimmings(parts.history, CASE WHEN new_type IS NULL THEN column_name END);
+        trimmings := rasfp._view_trimmings(parts.history,
+                                           CASE WHEN new_type IS NULL THEN column_name END);
         EXECUTE format('DROP VIEW %s', view_name);
     ELSIF parts.archived IS NULL THEN
         parts.archived := rasfp._make_archived(parts.archive);
@@ -250,7 +258,8 @@ BEGIN
     ELSIF FOUND AND ((pair.type, pair.typmod) <> (pair.old_type, pair.old_typmod)) IS NOT TRUE THEN
         -- This cast accepts a type's name and nothing else.
         PERFORM rasfp._execute_on_path(format('SELECT %L::pg_catalog.regtype', new_type), path);
-        PERFORM rasfp._execute_on_path(format(E'ALTER TABLE %s ALTER %I TYPE %s\n%s', parts.source, column_name,
+        PERFORM rasfp._execute_on_path(format(E'ALTER TABLE %s ALTER %I TYPE %s\n%s', parts.source,
+                                              column_name,
                                               new_type, 'USING (' || conversion || E'\n)'), path);
     END IF;
     parts := rasfp._sync_history(parts.source, view_name, column_name, conversion, path);
@@ -285,7 +294,8 @@ CREATE FUNCTION rasfp.retype_column(relation regclass, column_name name, new_typ
 LANGUAGE sql
 RETURN rasfp._change_column(relation, column_name, coalesce(new_type, ''), conversion,
                             current_setting('search_path'));
-COMMENT ON FUNCTION rasfp.retype_column IS 'ALTER COLUMN TYPE for a table with an archive; "conversion" is its USING';
+COMMENT ON FUNCTION rasfp.retype_column IS
+    'ALTER COLUMN TYPE for a table with an archive; "conversion" is its USING';
 
 CREATE FUNCTION rasfp.drop_column(relation regclass, column_name name) RETURNS void
 LANGUAGE sql

@@ -14,7 +14,8 @@ RETURN (SELECT format('INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FRO
         JOIN pg_catalog.pg_attribute ON attrelid = (parts).source AND attnum = number
         LEFT JOIN pg_catalog.pg_attrdef ON (adrelid, adnum) = (attrelid, attnum),
         coalesce(pg_get_expr(adbin, adrelid),
-                 'pg_catalog.nextval(' || quote_literal(pg_get_serial_sequence((parts).source::text, name))
+                 'pg_catalog.nextval(' || quote_literal(pg_get_serial_sequence((parts).source::text,
+                                                                               name))
                  || ')') AS fallback
         WHERE attgenerated = '');
 COMMENT ON FUNCTION rasfp._inserting_sql IS 'Internal: the start of the INSERT that restores rows';
@@ -30,7 +31,8 @@ DECLARE
     number integer;
 BEGIN
     refused := '{}';
-    restored := rasfp._execute_on_path(format('%s %s WHERE %s', inserting, parts.archived, condition), path);
+    restored := rasfp._execute_on_path(format('%s %s WHERE %s', inserting, parts.archived, condition),
+                                       path);
 EXCEPTION WHEN integrity_constraint_violation THEN
     restored := 0;
     stage := rasfp._free_name(parts.archive, 'rasfp_stage_', pg_backend_pid()::text);
@@ -39,7 +41,8 @@ EXCEPTION WHEN integrity_constraint_violation THEN
     FOR number IN EXECUTE format('SELECT archive_row FROM %s', stage) LOOP
         BEGIN
             restored := restored + rasfp._execute_on_path(
-                format('%s %s WHERE archive_row OPERATOR(pg_catalog.=) %s', inserting, stage, number), path);
+                format('%s %s WHERE archive_row OPERATOR(pg_catalog.=) %s', inserting, stage,
+                       number), path);
         EXCEPTION WHEN integrity_constraint_violation THEN
             refused := refused || number;
             reason := coalesce(reason, SQLERRM);
@@ -78,7 +81,8 @@ BEGIN
               DETAIL = 'Once they are back in the table, nothing tells them from exact rows.',
               HINT = 'Pass inexact => true to put them back all the same.';
     ELSIF last_inexact IS NOT NULL THEN
-        policy.exact_until := greatest(policy.exact_until, least(last_inexact + interval '1 us', until));
+        policy.exact_until := greatest(policy.exact_until,
+                                       least(last_inexact + interval '1 us', until));
         PERFORM rasfp._store_policy(own.store, parts.archive, policy);
     END IF;
 END
@@ -140,7 +144,9 @@ CREATE FUNCTION rasfp.restore_rows(relation regclass, since timestamptz DEFAULT 
                                    OUT restored bigint, OUT conflicts bigint)
 LANGUAGE sql
 BEGIN ATOMIC
-    SELECT * FROM rasfp._restore_rows(relation, coalesce(since, '-infinity'), coalesce(until, 'infinity'),
+    SELECT * FROM rasfp._restore_rows(relation, coalesce(since, '-infinity'),
+                                      coalesce(until, 'infinity'),
                                       inexact, current_setting('search_path'));
 END;
-COMMENT ON FUNCTION rasfp.restore_rows IS 'Moves archived rows with since <= time < until back into their table';
+COMMENT ON FUNCTION rasfp.restore_rows IS
+    'Moves archived rows with since <= time < until back into their table';

@@ -11,7 +11,8 @@ DECLARE
         WHEN policy.older_than NOT BETWEEN '1 hour' AND '1000 years'
             THEN format('older_than must be between 1 hour and 1000 years, not %s', policy.older_than)
         WHEN NOT (policy.tolerance >= 0 AND policy.tolerance < 1)
-            THEN format('tolerance is a share of the spread, from 0 to below 1, not %s', policy.tolerance)
+            THEN format('tolerance is a share of the spread, from 0 to below 1, not %s',
+                        policy.tolerance)
         WHEN jsonb_typeof(policy.bounds) <> 'object'
              OR policy.bounds @? 'strict $.* ? (@.type() != "number" || @ < 0 || @ > 1e300)'
             THEN 'bounds must be an object with a number of 0 or more for each sensor'
@@ -43,7 +44,8 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON FUNCTION rasfp._check_events IS 'Internal: refuses an events relation that a job can''t trust';
+COMMENT ON FUNCTION rasfp._check_events IS
+    'Internal: refuses an events relation that a job can''t trust';
 
 -- A stored regclass outlives its table, so the catalog's links must agree with it.
 CREATE FUNCTION rasfp._confirm_policy(policy rasfp._policy_row) RETURNS void
@@ -68,7 +70,8 @@ CREATE FUNCTION rasfp._has_column(relation regclass, VARIADIC names text[]) RETU
 LANGUAGE sql STABLE
 RETURN EXISTS (SELECT FROM pg_catalog.pg_attribute
                WHERE attrelid = relation AND NOT attisdropped AND lower(attname) = ANY (names));
-COMMENT ON FUNCTION rasfp._has_column IS 'Internal: whether a column has one of these names, in any case';
+COMMENT ON FUNCTION rasfp._has_column IS
+    'Internal: whether a column has one of these names, in any case';
 
 CREATE FUNCTION rasfp._new_archive(source regclass, stem text, time_column text, place_column text)
 RETURNS regclass
@@ -91,7 +94,8 @@ BEGIN
                                time_column, coalesce(place_column, rasfp._place_column(source)));
 END
 $$;
-COMMENT ON FUNCTION rasfp._new_archive IS 'Internal: finds a table''s time and place, and makes its archive';
+COMMENT ON FUNCTION rasfp._new_archive IS
+    'Internal: finds a table''s time and place, and makes its archive';
 
 -- The table's archive: the one it has, the one given, or a new one.
 CREATE FUNCTION rasfp._ensure_history(source regclass, archive regclass, stem text, time_column text,
@@ -103,7 +107,8 @@ DECLARE
 BEGIN
     PERFORM rasfp._check_source(source);
     IF parts.archive = source OR parts.archive <> archive
-       OR (SELECT given.source FROM rasfp._history_parts(archive) AS given) NOT IN (source, archive) THEN
+       OR (SELECT given.source FROM rasfp._history_parts(archive) AS given) NOT IN (source,
+                                                                                    archive) THEN
         RAISE 'a table has one archive, and an archive has one table' USING ERRCODE = 'duplicate_object';
     ELSIF parts.archive IS NULL THEN
         archive := coalesce(archive, rasfp._new_archive(source, stem, time_column, place_column));
@@ -112,7 +117,8 @@ BEGIN
     END IF;
     parts := rasfp._sync_history(source);
     IF EXISTS (VALUES ('time', time_column), ('place', place_column)
-               EXCEPT SELECT role, unnest(ARRAY[name::text, NULL]) FROM rasfp._archived_columns(parts.archived)
+               EXCEPT SELECT role, unnest(ARRAY[name::text,
+                                                NULL]) FROM rasfp._archived_columns(parts.archived)
                EXCEPT VALUES ('place', NULL)) THEN
         RAISE 'the archive of % has another time or place column', source
         USING ERRCODE = 'invalid_parameter_value',
@@ -178,7 +184,8 @@ BEGIN
     PERFORM rasfp._forget_policies(parts);
     policy.exact_until := (own.policy).exact_until;
     PERFORM rasfp._store_policy(
-        coalesce(own.store, rasfp._own_state_table('rasfp_policies', 'rasfp._policy_row', 'archive', path)),
+        coalesce(own.store,
+                 rasfp._own_state_table('rasfp_policies', 'rasfp._policy_row', 'archive', path)),
         parts.archive, policy);
     PERFORM rasfp._log_beside((rasfp._policy_of(parts.archive)).store);
     RETURN parts.history;
@@ -233,7 +240,8 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._required_policy IS 'Internal: the caller''s policy for a table or archive';
 
-CREATE FUNCTION rasfp._remove_retention_policy(relation regclass, archived_rows text, inexact boolean, path text)
+CREATE FUNCTION rasfp._remove_retention_policy(relation regclass, archived_rows text, inexact boolean,
+                                               path text)
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -283,7 +291,8 @@ CREATE VIEW rasfp.retention_policies AS
 SELECT p.relation, p.older_than, p.paused, p.tolerance, p.bounds, p.sensors, p.filter IS NOT NULL AS filtered,
        p.events, p.per, p.around_failure, p.around_abnormal, p.spreads, p.archive, parts.history,
        t.owner, t.relation AS stored_in
-FROM rasfp._state_tables('rasfp_policies', 'rasfp._policy_row') AS t, rasfp._policies_in(t.relation) AS p
+FROM rasfp._state_tables('rasfp_policies',
+                         'rasfp._policy_row') AS t, rasfp._policies_in(t.relation) AS p
 LEFT JOIN LATERAL rasfp._history_parts(p.archive) AS parts ON true;
 GRANT SELECT ON rasfp.retention_policies TO PUBLIC;
 COMMENT ON VIEW rasfp.retention_policies IS 'The retention policies that the caller may read';

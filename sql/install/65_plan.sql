@@ -8,7 +8,8 @@ COMMENT ON FUNCTION rasfp._cutoff IS 'Internal: rows before this time are due';
 
 CREATE FUNCTION rasfp._live_time_column(source regclass) RETURNS name
 LANGUAGE sql STABLE
-RETURN (SELECT name FROM rasfp._history_parts(source) AS parts, rasfp._column_pairs(parts) WHERE role = 'time');
+RETURN (SELECT name FROM rasfp._history_parts(source) AS parts,
+        rasfp._column_pairs(parts) WHERE role = 'time');
 COMMENT ON FUNCTION rasfp._live_time_column IS 'Internal: the present name of a policy''s time column';
 
 -- From a sample of pages: the table's rows, and the times that cut the due ones into about a batch
@@ -27,7 +28,8 @@ BEGIN
     EXECUTE format('SELECT count(*) / $2, array_agg(%1$I::timestamptz) FILTER (WHERE %1$I < $1 AND isfinite(%1$I)) '
                    'FROM %2$s TABLESAMPLE system (100 * $2) REPEATABLE (0)', rasfp._live_time_column(source), source)
     INTO table_rows, due USING cutoff, share;
-    stretches := least(ceil(coalesce(cardinality(due), 0) / share / rasfp._batch_capacity(source) / 0.8), 16);
+    stretches := least(ceil(coalesce(cardinality(due),
+                                     0) / share / rasfp._batch_capacity(source) / 0.8), 16);
     IF stretches > 1 THEN
         SELECT percentile_disc(ARRAY(SELECT i::float8 / stretches FROM generate_series(1, stretches - 1) AS i))
                    WITHIN GROUP (ORDER BY t),
@@ -45,7 +47,8 @@ CREATE FUNCTION rasfp._measure_sensors(policy rasfp._policy_row, table_rows doub
                                        OUT spreads jsonb, OUT bounds jsonb)
 LANGUAGE sql STABLE SET extra_float_digits = 3
 BEGIN ATOMIC
-    SELECT coalesce(jsonb_object_agg(sensor, kept) FILTER (WHERE kept > 0), '{}') || coalesce((policy).spreads, '{}'),
+    SELECT coalesce(jsonb_object_agg(sensor, kept) FILTER (WHERE kept > 0),
+                    '{}') || coalesce((policy).spreads, '{}'),
            coalesce(jsonb_object_agg(sensor, CASE WHEN NOT is_dropped THEN coalesce(
                ((policy).bounds -> sensor)::float8, (policy).tolerance * kept, 0) END), '{}')
     FROM rasfp._sensor_spreads(policy, table_rows),
@@ -74,7 +77,8 @@ DECLARE
 BEGIN
     PERFORM rasfp._confirm_policy(policy);
     cutoff := rasfp._cutoff(policy, statement_timestamp());
-    measured := rasfp._measure_sensors(policy, (rasfp._survey_table(policy.relation, cutoff)).table_rows);
+    measured := rasfp._measure_sensors(policy,
+                                       (rasfp._survey_table(policy.relation, cutoff)).table_rows);
     policy.spreads := measured.spreads;
     SELECT * INTO trial FROM rasfp._pack_batch(policy, NULL, cutoff, false);
     rows := trial.rows;
@@ -89,7 +93,8 @@ BEGIN
                         rasfp._space_note(policy.relation);
 END
 $$;
-COMMENT ON FUNCTION rasfp.retention_preview IS 'What the next run would archive from a table; changes nothing';
+COMMENT ON FUNCTION rasfp.retention_preview IS
+    'What the next run would archive from a table; changes nothing';
 
 -- Partitions with no row left, but pages that a truncation would return. A huge one waits for
 -- VACUUM, since it is read once more under the lock.
@@ -125,4 +130,5 @@ EXCEPTION WHEN lock_not_available THEN
     RETURN 0;
 END
 $$;
-COMMENT ON FUNCTION rasfp._release_partition IS 'Internal: truncates a partition that is empty for everyone';
+COMMENT ON FUNCTION rasfp._release_partition IS
+    'Internal: truncates a partition that is empty for everyone';

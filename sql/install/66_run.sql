@@ -30,11 +30,13 @@ CREATE VIEW rasfp.retention_log AS
 SELECT e.relation, e.started, e.updated,
        CASE WHEN e.status = 'running' AND NOT EXISTS (
                 SELECT FROM pg_catalog.pg_stat_activity AS a
-                WHERE a.pid = e.pid AND coalesce(a.state = 'active' AND a.query_start <= e.started, true))
+                WHERE a.pid = e.pid AND coalesce(a.state = 'active' AND a.query_start <= e.started,
+                                                 true))
             THEN 'interrupted' ELSE e.status END AS status,
        e.cutoff, e.rows, e.inexact_rows, e.dropped_rows, e.chunks, e.bytes, e.archive_bytes,
        e.released_bytes, e.space, e.error, t.owner
-FROM rasfp._state_tables('rasfp_retention_log', 'rasfp._log_row') AS t, rasfp._log_entries(t.relation) AS e;
+FROM rasfp._state_tables('rasfp_retention_log',
+                         'rasfp._log_row') AS t, rasfp._log_entries(t.relation) AS e;
 GRANT SELECT ON rasfp.retention_log TO PUBLIC;
 COMMENT ON VIEW rasfp.retention_log IS 'Each run of each retention policy that the caller may read';
 
@@ -60,7 +62,8 @@ BEGIN
     IF relation IS NOT NULL AND (rasfp._required_policy(relation)).paused THEN
         RAISE NOTICE 'the policy of % is paused', relation;
     END IF;
-    SELECT string_agg(format('%s (%I)', polrelid::regclass, owner), ', ' ORDER BY polrelid::regclass::text)
+    SELECT string_agg(format('%s (%I)', polrelid::regclass, owner),
+                      ', ' ORDER BY polrelid::regclass::text)
     INTO others FROM pg_policy, rasfp._owner(polrelid) AS owner
     WHERE polname = 'rasfp_archive' AND owner <> current_user AND relation IS NULL;
     IF others IS NOT NULL THEN
@@ -72,7 +75,8 @@ BEGIN
                 (started, pg_backend_pid(), (policy).relation::text, NULL, 'running', NULL,
                  0, 0, 0, 0, 0, 0, 0, NULL, NULL)::rasfp._log_row)::rasfp._task
         FROM rasfp._own_policies()
-        WHERE (policy).paused IS NOT TRUE AND coalesce(relation IN ((policy).relation, (policy).archive), true)
+        WHERE (policy).paused IS NOT TRUE AND coalesce(relation IN ((policy).relation,
+                                                                    (policy).archive), true)
         ORDER BY (policy).relation::text);
 END
 $$;
@@ -166,7 +170,8 @@ BEGIN
     IF task.edges IS NULL THEN
         task := rasfp._plan_task(task, policy);
     ELSIF cardinality(task.partitions) > 0 THEN
-        entry.released_bytes := entry.released_bytes + rasfp._release_partition(task.source, task.partitions[1]);
+        entry.released_bytes := entry.released_bytes + rasfp._release_partition(task.source,
+                                                                                task.partitions[1]);
         task.partitions := CASE WHEN clock_timestamp() < task.deadline THEN task.partitions[2:] END;
         task.entry := entry;
     ELSE
@@ -197,7 +202,8 @@ BEGIN
     entry.updated := clock_timestamp();
     task.entry := entry;
     EXECUTE format($sql$
-        DELETE FROM ONLY %1$s WHERE relation = ($1).relation AND ((started, pid) = (($1).started, ($1).pid)
+        DELETE FROM ONLY %1$s WHERE relation = ($1).relation AND ((started, pid) = (($1).started,
+                                                                                    ($1).pid)
             OR started < (SELECT started FROM ONLY %1$s WHERE relation = ($1).relation
                           ORDER BY started DESC OFFSET 1000 LIMIT 1));
         INSERT INTO %1$s (%2$s) SELECT ($1).*
@@ -237,9 +243,11 @@ BEGIN
     END IF;
 END
 $$;
-COMMENT ON PROCEDURE rasfp.run_retention IS 'Archives the old rows of the caller''s tables, committing each batch';
+COMMENT ON PROCEDURE rasfp.run_retention IS
+    'Archives the old rows of the caller''s tables, committing each batch';
 
-CREATE FUNCTION rasfp.schedule_retention(schedule text DEFAULT '17 2 * * *', max_time interval DEFAULT '1 hour')
+CREATE FUNCTION rasfp.schedule_retention(schedule text DEFAULT '17 2 * * *',
+                                         max_time interval DEFAULT '1 hour')
 RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET IntervalStyle = iso_8601
 AS $$
@@ -257,9 +265,11 @@ BEGIN
                             'or have any other scheduler run that command.',
                             'rasfp retention in ' || current_database(), schedule, command, current_database());
     END IF;
-    EXECUTE format('SELECT %I.schedule($1, $2, $3)', (SELECT nspname FROM pg_namespace WHERE nspname = 'cron'))
+    EXECUTE format('SELECT %I.schedule($1, $2, $3)',
+                   (SELECT nspname FROM pg_namespace WHERE nspname = 'cron'))
     INTO job USING 'rasfp retention', schedule, command;
     RETURN job;
 END
 $$;
-COMMENT ON FUNCTION rasfp.schedule_retention IS 'Has pg_cron run the caller''s policies; returns the job''s id';
+COMMENT ON FUNCTION rasfp.schedule_retention IS
+    'Has pg_cron run the caller''s policies; returns the job''s id';

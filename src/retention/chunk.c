@@ -241,7 +241,7 @@ static void write_strings(Codec *codec, const Cells *cells, int64 *words, int co
 
 static void read_strings(Codec *codec, Cells *cells, int64 *codes, int count, MemoryContext home)
 {
-    Span joined;
+    Span joined = {0};
 
     if (count == 0)
         return;

@@ -19,7 +19,7 @@ typedef struct Chunk {
  * The columns may have more strings than they use. The result is unpacked again and compared
  * with the rows, so that a fault in packing is an error and never a loss.
  */
-bytea *chunk_pack(const Chunk *chunk);
+bytea *chunk_pack(const Chunk *rows);
 
 /* Reads what the columns are, but no values. The value is detoasted, and must outlive the chunk. */
 Chunk *chunk_open(const bytea *value);

@@ -212,7 +212,7 @@ static Span narrow_bytes(const int64 *values, int count)
 
 static void read_repeating(Codec *codec, int64 *values, int count)
 {
-    Span bytes;
+    Span bytes = {0};
 
     compressed_transfer(codec, &bytes);
     codec_require(codec, bytes.length == count || bytes.length == 2 * count,
