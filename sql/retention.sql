@@ -10,6 +10,12 @@ SELECT (SELECT count(*) FROM telemetry) AS live, count(*) AS history FROM teleme
 SELECT relation, status, rows, inexact_rows, error FROM rasfp.retention_log;
 SELECT count(*) > 0 AS ranked FROM rasfp.rank_sensors('telemetry');
 
+CREATE VIEW live AS SELECT ts, location, fan0, abnormal FROM telemetry;
+CREATE VIEW whole AS SELECT ts, location, fan0, abnormal FROM telemetry_history;
+SELECT count(*) FROM rasfp.snapshots('live');
+SELECT count(*) FROM rasfp.snapshots('whole');
+DROP VIEW live, whole;
+
 SELECT rasfp.pause_retention('telemetry');
 SELECT * FROM rasfp.restore_rows('telemetry');
 CALL rasfp.run_retention('telemetry');

@@ -10,9 +10,10 @@
 #include "catalog/pg_policy.h"
 #include "catalog/pg_rewrite.h"
 #include "commands/policy.h"
+#include "miscadmin.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
-#include "utils/array.h"
+#include "rewrite/rewriteSupport.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -233,12 +234,45 @@ static char *filler_sql(const Source *source, const Column *column)
                     format_type_with_typemod(column->type, -1));
 }
 
+/* Adds the relations that a view reads, through other views too. */
+static List *relations_under(Oid view, List *found)
+{
+    ListCell *cell;
+
+    check_stack_depth();
+    if (get_rel_relkind(view) != RELKIND_VIEW)
+        return found;
+    foreach (cell, dependencies(RewriteRelationId, get_rewrite_oid(view, ViewSelectRuleName, true),
+                                RelationRelationId, false))
+        if (lfirst_oid(cell) != view && !list_member_oid(found, lfirst_oid(cell)))
+            found = relations_under(lfirst_oid(cell), lappend_oid(found, lfirst_oid(cell)));
+    return found;
+}
+
+static void report_unread_archives(const Source *source)
+{
+    List *relations = relations_under(source->relation, NIL);
+    ListCell *cell;
+
+    foreach (cell, relations) {
+        History history = history_of(lfirst_oid(cell));
+
+        if (OidIsValid(history.view) && !list_member_oid(relations, history.archived))
+            ereport(NOTICE,
+                    errmsg("view %s leaves out the archived rows of %s", source->name,
+                           qualified_name(lfirst_oid(cell))),
+                    errhint("Define it on %s.", qualified_name(history.view)),
+                    errhidecontext(true));
+    }
+}
+
 /* Not the view itself, which lags behind a new or renamed column until the next run. */
 const char *history_sql(const Source *source)
 {
     History history = history_of(source->relation);
     StringInfoData unpacked;
 
+    report_unread_archives(source);
     if (!OidIsValid(history.archive))
         return source->sql;
     if (!OidIsValid(history.view))

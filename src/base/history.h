@@ -36,7 +36,10 @@ AttrNumber *history_columns(const Source *source, History history);
 /* The value that ADD COLUMN gave to the rows then in the table, as text, or NULL. */
 char *column_filler(Oid source, const char *column);
 
-/* What follows FROM to read the live and the archived rows, under the source's column names. */
+/*
+ * What follows FROM to read the live and the archived rows, under the source's column names. A
+ * view is read as it is, with a notice if it is defined on live rows alone.
+ */
 const char *history_sql(const Source *source);
 
 char *qualified_name(Oid relation);
