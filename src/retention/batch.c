@@ -12,7 +12,8 @@
 #define MIN_WIDE_ROWS 8192
 #define MAX_WIDE_ROWS 16384
 #define CHUNK_STRING_BYTES (4 * 1024 * 1024)
-#define MIN_SEGMENT_ROWS 32
+#define MIN_SENSOR_ROWS 32
+#define MIN_PLACE_ROWS 1024
 
 typedef struct Tiler {
     const Batch *batch;
@@ -132,14 +133,30 @@ int batch_tiles(const Batch *batch, int *rows, int count, Tile **tiles)
     return tiler.count;
 }
 
-static Segments sensor_segments(const Cells *sensor, Tile tile)
+static bool has_floats(const Batch *batch)
 {
-    Segments segments = {1, palloc0((tile.count / MIN_SEGMENT_ROWS + 1) * sizeof(int64))};
+    for (int column = 0; column < batch->column_count; column++)
+        if (holds_floats(batch->columns[column].storage))
+            return true;
+    return false;
+}
 
-    for (int i = 0; i < tile.count; i++) {
-        if (sensor != NULL && segments.lengths[segments.count - 1] >= MIN_SEGMENT_ROWS &&
-            sensor->words[tile.rows[i]] != sensor->words[tile.rows[i - 1]])
-            segments.count++;
+/* Sensors have their own values. Places share many, so only long series of readings are parted. */
+static Segments tile_segments(const Batch *batch, Tile tile)
+{
+    const Cells *series = batch->sensor != NULL ? batch->sensor
+                          : has_floats(batch)   ? batch->place
+                                                : NULL;
+    int least = batch->sensor != NULL ? MIN_SENSOR_ROWS : MIN_PLACE_ROWS, run = 0;
+    Segments segments = {1, palloc0((tile.count / least + 1) * sizeof(int64))};
+
+    for (int i = 0; i < tile.count; i++, run++) {
+        if (series != NULL && i > 0 &&
+            series->words[tile.rows[i]] != series->words[tile.rows[i - 1]]) {
+            segments.count +=
+                (batch->sensor != NULL ? segments.lengths[segments.count - 1] : run) >= least;
+            run = 0;
+        }
         segments.lengths[segments.count - 1]++;
     }
     return segments;
@@ -149,7 +166,7 @@ Chunk batch_chunk(const Batch *batch, Tile tile, const char *encoding)
 {
     Chunk chunk = {.rows = tile.count,
                    .encoding = encoding,
-                   .segments = sensor_segments(batch->sensor, tile),
+                   .segments = tile_segments(batch, tile),
                    .column_count = batch->column_count,
                    .columns = palloc(batch->column_count * sizeof(Cells))};
 

@@ -1,7 +1,7 @@
 /*
  * The numbers of one column, as codes that are cheap to store.
  *
- * A column has segments: one, or one for each sensor of a long table. A segment's codes are its
+ * A column has segments: one, or one for each sensor or place. A segment's codes are its
  * values or, where that is smaller, their ranks among its distinct values. A float becomes a
  * numerator over the segment's divisor, and a correction that restores its very bits.
  */
