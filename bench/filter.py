@@ -70,7 +70,8 @@ def kd_speed(rows: int = 1_000_000, width: int = 16) -> None:
     points = np.random.default_rng(0).random((rows, width))
     sql(
         "CREATE TABLE points AS SELECT hashint8extended(i, 0) AS id, "
-        f"ARRAY[{', '.join(['random()'] * width)}] AS readings FROM generate_series(1, {rows}::bigint) AS i"
+        f"ARRAY[{', '.join(['random()'] * width)}] AS readings "
+        f"FROM generate_series(1, {rows}::bigint) AS i"
     )
     sql("VACUUM ANALYZE points")
     seconds = race(
@@ -179,7 +180,8 @@ def grid(telemetry: str, culprits: str | None) -> None:
     [(split,)] = sql(f"SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY ts) FROM {telemetry}")
     print(f"\nEvery pairing on {telemetry}, at ratios of 0.5 for features and 0.28 for instances\n")
     print(
-        "| Features | Instances | Saved | Diagnosis | F, SVM | F, logistic | F, MLP | Analysis time |"
+        "| Features | Instances | Saved | Diagnosis | F, SVM | F, logistic | F, MLP "
+        "| Analysis time |"
     )
     print("|---|---|---|---|---|---|---|---|")
     for features, instances in product(FEATURE_METHODS, INSTANCE_METHODS):

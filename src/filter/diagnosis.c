@@ -87,10 +87,10 @@ static void weigh_deviations(const Experiment *experiment, Period period, Sites 
             deviating[snapshot->place * width + i] +=
                 fabs(standardised(experiment, snapshot, (int)i)) >= REPORTING_DEVIATION;
     }
-    for (Size i = 0; i < places * width; i++)
-        sites.weights[i % width] +=
-            deviating[i] > 0 &&
-            (double)deviating[i] >= REPORTING_SHARE * (double)abnormal[i / width];
+    for (Size place = 0; place < places; place++)
+        for (Size i = 0; abnormal[place] > 0 && i < width; i++)
+            sites.weights[i] +=
+                (double)deviating[place * width + i] >= REPORTING_SHARE * (double)abnormal[place];
     pfree(deviating);
 }
 

@@ -283,7 +283,7 @@ double information_gain(Sketches *sketches, int feature, int bins, int64 rows)
 
 void sketches_transfer(Codec *codec, Sketches *sketches)
 {
-    Cell cells[1 << LAST_TABLE_BITS];
+    Cell cells[1 << LAST_TABLE_BITS] = {0};
 
     count_waiting(sketches);
     for (Sketch *sketch = sketches->of; sketch < sketches->of + sketches->width; sketch++) {

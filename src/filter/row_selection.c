@@ -66,10 +66,11 @@ void filter_rows(const Filter *filter, const char *place, const TimestampTz *tim
 static void empty_buffer(Pass *pass, Buffer *buffer)
 {
     bool keep[MAX_BUFFER];
+    int count = buffer->count;
 
-    if (buffer->count > 0)
-        selector_run(buffer->selector, buffer->readings, buffer->count, keep);
-    for (int row = 0; row < buffer->count; row++)
+    if (count > 0)
+        selector_run(buffer->selector, buffer->readings, count, keep);
+    for (int row = 0; row < count; row++)
         pass->keep[buffer->positions[row]] = keep[row];
     buffer->count = 0;
     CHECK_FOR_INTERRUPTS();

@@ -29,6 +29,6 @@ Svm *svm_fit(const Samples *samples, int last_positive_class, const SvmSettings 
 void svm_score(const Svm *svm, const float *inputs, int64 count, float *scores);
 
 /* Reading refuses another width than the one given. */
-void svm_transfer(Codec *codec, Svm **svm, int width);
+void svm_transfer(Codec *codec, Svm **stored, int width);
 
 #endif

@@ -8,7 +8,7 @@
 #define MAX_PREDICTOR_SENSORS 2000
 
 /* Reads the rows before a time, and tells the events reader where each place begins. */
-Snapshots *predictor_telemetry(Oid telemetry, const Settings *settings, EventSource *source);
+Snapshots *predictor_telemetry(Oid relation, const Settings *settings, EventSource *source);
 
 /* Refuses telemetry that says nothing of any scope that had an incident. */
 void require_watched_incidents(const Task *task);

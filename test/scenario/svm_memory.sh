@@ -4,7 +4,7 @@
 set -euo pipefail
 
 training="SELECT count(*) FROM rasfp.evaluate_filter((TABLE filter), 'ring', 'svm', '0');"
-resident="SELECT substring(pg_read_file('/proc/self/status') FROM 'RssAnon:\s*(\d+)');"
+resident="SELECT 'resident ' || substring(pg_read_file('/proc/self/status') FROM 'RssAnon:\s*(\d+)');"
 
 output=$({
     echo "CREATE TABLE ring AS SELECT to_timestamp(i) AS ts, random() AS x, random() < 0.5 AS abnormal
@@ -14,7 +14,6 @@ output=$({
         for timeout in $(seq 2 3 80) 0 0; do
             echo "SET statement_timeout = $timeout; $training RESET statement_timeout;"
         done
-        echo "\\echo -n 'resident '"
         echo "$resident"
     done
 } | psql -XqAt 2>&1)

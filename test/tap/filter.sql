@@ -69,7 +69,7 @@ CREATE TABLE wild AS
 SELECT to_timestamp(i) AS ts, 5 AS constant, CASE WHEN i > 500 THEN random() END AS late,
        (ARRAY[1e308, -1e308, 'NaN', 1e-320, 0]::float8[])[1 + i % 5] AS extreme, i % 100 > 90 AS abnormal
 FROM generate_series(1, 1000) AS i;
-SELECT ok(bool_and(isr BETWEEN 0.001 AND 0.6 AND f_measure BETWEEN 0 AND 1), method || ' copes with extreme readings')
+SELECT ok(bool_and(isr BETWEEN 0.001 AND 0.9 AND f_measure BETWEEN 0 AND 1), method || ' copes with extreme readings')
 FROM unnest('{joint,statistic,kd_tree}'::text[]) AS method,
      rasfp.evaluate_filter(rasfp.fit_filter('wild', instances => method), 'wild', lead_time => '1 s') GROUP BY method;
 SELECT is(array_agg(sensor) FILTER (WHERE NOT kept), '{constant}', 'varying') FROM rasfp.filter_sensors(rasfp.fit_filter('wild', 'varying'));

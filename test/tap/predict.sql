@@ -156,7 +156,7 @@ CREATE FUNCTION outcome(model bytea) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM rasfp.model_info(model);
     RETURN (SELECT bool_and(probability BETWEEN 0 AND 1) IS NOT FALSE
-            FROM rasfp._predict(model, 'hour', NULL, NULL, NULL, NULL));
+            FROM rasfp._predict(model, 'hour', NULL, NULL, NULL, NULL, NULL));
 EXCEPTION WHEN invalid_binary_representation OR undefined_column THEN
     RETURN 'refused';
 END
