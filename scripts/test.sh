@@ -15,6 +15,8 @@ run_suite() {
     shift
     [[ $name == *"$only"* ]] || return 0
     dropdb --if-exists --force suite 2>/dev/null
+    psql -XqAt -c "SELECT format('DROP ROLE %I;', rolname) FROM pg_roles
+                   WHERE rolname <> 'postgres' AND rolname !~ '^pg_'" | psql -Xq
     createdb --template=prepared suite
     PGDATABASE=suite "$@" >"$output" 2>&1 || status=$?
 

@@ -45,6 +45,8 @@ CREATE TABLE no_time (at text, severity text);
 SELECT * FROM rasfp.incidents('no_time');
 CREATE TABLE text_time (ts text, severity text);
 SELECT * FROM rasfp.incidents('text_time');
+CREATE TABLE epoch_time (ts bigint, loaded timestamptz, severity text);
+SELECT * FROM rasfp.incidents('epoch_time');
 CREATE TABLE two_times (first_seen timestamptz, last_seen timestamptz, severity text);
 SELECT * FROM rasfp.incidents('two_times');
 CREATE TABLE two_places (ts timestamptz, node text, host text, severity text);

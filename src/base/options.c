@@ -16,9 +16,14 @@ struct Options {
     List *asked_keys;
 };
 
+Options *options_none(void)
+{
+    return palloc0(sizeof(Options));
+}
+
 Options *options_argument(FunctionCallInfo fcinfo, int argument)
 {
-    Options *options = palloc0(sizeof(Options));
+    Options *options = options_none();
 
     if (argument < PG_NARGS() && !PG_ARGISNULL(argument)) {
         options->object = PG_GETARG_JSONB_P_COPY(argument);

@@ -11,6 +11,7 @@ typedef struct Options Options;
 
 /* A missing or NULL argument gives no options. */
 Options *options_argument(FunctionCallInfo fcinfo, int argument);
+Options *options_none(void);
 void options_finish(Options *options);
 
 bool option_bool(Options *options, const char *key, bool fallback);

@@ -178,7 +178,7 @@ const Column *source_require(const Source *source, const Role *role)
 
 const Column *source_time(const Source *source)
 {
-    const Column *column = only_match(source, &TIME_ROLE, fits_role);
+    const Column *column = source_find(source, &TIME_ROLE);
 
     if (column == NULL)
         column = only_match(source, &TIME_ROLE, is_timestamp);
@@ -187,6 +187,9 @@ const Column *source_time(const Source *source)
 
 char *column_as(const Column *column, const char *type)
 {
+    /* A cast would add the netmask, which reads as a path. */
+    if (column != NULL && column->type == INETOID && strcmp(type, "text") == 0)
+        return psprintf("pg_catalog.host(%s)", quote_identifier(column->name));
     return psprintf("%s::pg_catalog.%s", column != NULL ? quote_identifier(column->name) : "NULL",
                     type);
 }

@@ -7,6 +7,7 @@
 
 #include "base/errors.h"
 #include "base/memory.h"
+#include "events/events_sql.h"
 #include "events/window_features.h"
 
 #define WHAT "a window's events"
@@ -70,11 +71,6 @@ static void collect(Collected *state, TimestampTz ts, TimestampTz last_failure, 
         (Row){ts, last_failure, dictionary_add(state->locations, location),
               dictionary_add(state->pairs, pair)};
     MemoryContextSwitchTo(caller);
-}
-
-static Span span_argument(FunctionCallInfo fcinfo, int argument)
-{
-    return span_of_text(PG_GETARG_DATUM(argument), PG_ARGISNULL(argument));
 }
 
 /* (state, ts, location, component, category [, last_failure [, width]]) */

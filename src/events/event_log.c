@@ -53,6 +53,7 @@ typedef struct Reader {
     const Source *source;
     FailureRule rule;
     bool failures_only;
+    bool is_second_relation;
     int64 bad_times;
     int64 bad_counts;
 } Reader;
@@ -103,6 +104,14 @@ static bool row_is_failure(Reader *reader, const Datum *values, const bool *null
     return reader->rule == FAILURE_ALWAYS;
 }
 
+static inline void cover(EventLog *log, Period period)
+{
+    bool is_first = log->span.since == log->span.until;
+
+    log->span.since = is_first ? period.since : Min(log->span.since, period.since);
+    log->span.until = is_first ? period.until : Max(log->span.until, period.until);
+}
+
 /* The select list is the columns of EventColumn, then the time. */
 static void add_row(const Datum *values, const bool *nulls, void *state)
 {
@@ -133,6 +142,8 @@ static void add_row(const Datum *values, const bool *nulls, void *state)
 
     event_store_add(log->store, (Event){ts, dictionary_add(log->locations, location),
                                         kind_of(reader, values, nulls, is_failure), (uint32)count});
+    if (!reader->is_second_relation)
+        cover(log, (Period){ts, ts + 1});
     log->rows++;
 }
 
@@ -211,7 +222,7 @@ static void read_failures(Reader *reader, const EventSource *source)
     reader->source = source_open(source->failures);
     select_columns(reader->source, place_requirement(source), 0, columns);
     reader->rule = columns[EVENT_FAILURE] != NULL ? FAILURE_BY_COLUMN : FAILURE_ALWAYS;
-    reader->failures_only = true;
+    reader->failures_only = reader->is_second_relation = true;
     read_rows(reader, columns, source->period);
 }
 
@@ -278,6 +289,7 @@ static void add_watched(Reader *reader, const EventSource *source)
             dictionary_add(reader->log->locations, span_trim(span_of(source->watched[i].location)));
         event_store_add(reader->log->store, (Event){source->watched[i].since, location,
                                                     kind_of(reader, values, nulls, false), 0});
+        cover(reader->log, (Period){source->watched[i].since, source->watched_until});
     }
 }
 
@@ -295,10 +307,8 @@ EventLog *event_log_read(const EventSource *source)
     if (OidIsValid(source->failures))
         read_failures(&reader, source);
     add_watched(&reader, source);
+    log->is_watched = source->watched_count > 0;
     event_store_sort(log->store);
-    log->span = event_store_span(log->store, ALL_TIME);
-    if (source->watched_count > 0)
-        log->span.until = Max(log->span.until, source->watched_until);
 
     describe_kinds(log, reader.keys);
     if (source->failure_kind != NULL)

@@ -54,7 +54,8 @@ typedef struct EventLog {
     int columns; /* bits of EventColumn */
     EventStore *store;
     int64 rows;
-    Period span; /* from the first row to just after the last; empty without rows */
+    Period span;     /* from the first row of "events" to just after its last; empty without rows */
+    bool is_watched; /* by telemetry, which the span includes */
 
     Kind *kinds;
     int kind_count;

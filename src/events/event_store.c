@@ -189,7 +189,7 @@ void event_store_close(EventStore *store)
     store->file = NULL;
 }
 
-static TimestampTz time_at(const EventStore *store, int64 position)
+TimestampTz event_time(const EventStore *store, int64 position)
 {
     Event event;
 
@@ -199,27 +199,19 @@ static TimestampTz time_at(const EventStore *store, int64 position)
     return event.ts;
 }
 
-static int64 events_before(const EventStore *store, TimestampTz ts)
+int64 events_before(const EventStore *store, TimestampTz ts)
 {
     int64 low = 0;
     int64 high = store->written + store->held;
 
     while (low < high) {
         int64 middle = low + (high - low) / 2;
-        if (time_at(store, middle) < ts)
+        if (event_time(store, middle) < ts)
             low = middle + 1;
         else
             high = middle;
     }
     return low;
-}
-
-Period event_store_span(const EventStore *store, Period within)
-{
-    int64 first = events_before(store, within.since);
-    int64 end = events_before(store, within.until);
-
-    return first < end ? (Period){time_at(store, first), time_at(store, end - 1) + 1} : (Period){0};
 }
 
 EventCursor event_cursor(const EventStore *store, TimestampTz since)

@@ -24,8 +24,9 @@ void event_store_add(EventStore *store, Event event);
 void event_store_sort(EventStore *store);
 void event_store_close(EventStore *store);
 
-/* From the first event within a period to just after the last; empty if there is none. */
-Period event_store_span(const EventStore *store, Period within);
+/* Events are numbered in order, from 0. */
+int64 events_before(const EventStore *store, TimestampTz ts);
+TimestampTz event_time(const EventStore *store, int64 position);
 
 typedef struct EventCursor {
     const Event *next;

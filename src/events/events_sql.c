@@ -9,7 +9,7 @@
 #include "events/incidents.h"
 #include "events/template.h"
 
-static Span span_argument(FunctionCallInfo fcinfo, int argument)
+Span span_argument(FunctionCallInfo fcinfo, int argument)
 {
     return span_trim(span_of_text(PG_GETARG_DATUM(argument), PG_ARGISNULL(argument)));
 }

@@ -3,6 +3,9 @@
 
 #include "events/event_log.h"
 
+/* A text as the reader takes it: trimmed, and empty for NULL. */
+Span span_argument(FunctionCallInfo fcinfo, int argument);
+
 /* Reads the arguments that every workflow over events starts with: events, and per. */
 EventSource event_source_arguments(FunctionCallInfo fcinfo, int events, int per);
 

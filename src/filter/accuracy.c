@@ -112,9 +112,10 @@ static Ranked *rank_samples(Trained trained, const Samples *samples)
     else
         network_predict(trained.network, samples->inputs, samples->count, scores);
     for (int64 i = 0; i < samples->count; i++)
-        rows[i] = (Ranked){trained.svm != NULL ? scores[i]
-                                               : logf(scores[2 * i]) - logf(scores[2 * i + 1]),
-                           samples->labels[i] == POSITIVE};
+        rows[i] =
+            (Ranked){.score = trained.svm != NULL ? scores[i]
+                                                  : logf(scores[2 * i]) - logf(scores[2 * i + 1]),
+                     .positive = samples->labels[i] == POSITIVE};
     ranked_sort(rows, samples->count);
     return rows;
 }

@@ -76,7 +76,8 @@ CurvePoint curve_start(const Ranked *rows, int64 count)
     CurvePoint point = {.rows = rows, .count = count, .threshold = INFINITY};
 
     for (int64 i = 0; i < count; i++)
-        confusion_add(&point.confusion, false, rows[i].positive);
+        *(rows[i].positive ? &point.confusion.false_negatives : &point.confusion.true_negatives) +=
+            (int64)1 << rows[i].doublings;
     return point;
 }
 
@@ -86,10 +87,12 @@ bool curve_step(CurvePoint *point)
         return false;
     point->threshold = point->rows[point->taken].score;
     do {
-        bool positive = point->rows[point->taken++].positive;
-        confusion_add(&point->confusion, true, positive);
-        point->confusion.false_negatives -= positive;
-        point->confusion.true_negatives -= !positive;
+        const Ranked *row = &point->rows[point->taken++];
+        Confusion *counts = &point->confusion;
+        int64 weight = (int64)1 << row->doublings;
+
+        *(row->positive ? &counts->true_positives : &counts->false_positives) += weight;
+        *(row->positive ? &counts->false_negatives : &counts->true_negatives) -= weight;
     } while (point->taken < point->count && point->rows[point->taken].score == point->threshold);
     return true;
 }

@@ -22,6 +22,7 @@ double confusion_f1(const Confusion *confusion);
 typedef struct Ranked {
     float score;
     bool positive;
+    uint8 doublings; /* the row stands for 2^doublings rows */
 } Ranked;
 
 /* The calls below take rows in this order: the highest score first. */

@@ -9,6 +9,7 @@
 
 /* Bad days come in runs, so a block should be several horizons long. */
 #define HORIZONS_PER_BLOCK 24
+#define MIN_HORIZONS_APART 6
 #define MIN_BLOCKS 8
 #define MAX_BLOCKS 200
 
@@ -86,6 +87,29 @@ static Tally *block_at(Tally *blocks, int count, Period period, TimestampTz ts)
     return &blocks[Min((int)(period_fraction(period, ts) * count), count - 1)];
 }
 
+static int block_count(const Task *task, Period period)
+{
+    double horizons = period_length(period) / (double)primary_horizon(task->settings);
+
+    return (int)Max(MIN_BLOCKS, Min(MAX_BLOCKS, horizons / HORIZONS_PER_BLOCK));
+}
+
+int separate_incidents(const Task *task, Period period)
+{
+    double apart = Max(period_length(period) / block_count(task, period),
+                       MIN_HORIZONS_APART * (double)primary_horizon(task->settings));
+    TimestampTz last = DT_NOBEGIN;
+    int found = 0;
+
+    for (int i = incidents_before(&task->incidents, period.since);
+         i < task->incidents.count && onset_of(task, i) < period.until; i++)
+        if (period_length((Period){last, onset_of(task, i)}) >= apart) {
+            last = onset_of(task, i);
+            found++;
+        }
+    return found;
+}
+
 /* A true alarm goes with its first incident, so that no resample holds one without the other. */
 static void tally_blocks(const Alarms *alarms, Tally *blocks, int count)
 {
@@ -110,10 +134,8 @@ static void tally_blocks(const Alarms *alarms, Tally *blocks, int count)
 
 Tally *alarms_resample(const Alarms *alarms)
 {
-    double horizons =
-        period_length(alarms->period) / (double)primary_horizon(alarms->task->settings);
-    int count = (int)Max(MIN_BLOCKS, Min(MAX_BLOCKS, horizons / HORIZONS_PER_BLOCK));
     Tally blocks[MAX_BLOCKS] = {0};
+    int count = block_count(alarms->task, alarms->period);
     Tally *resamples = palloc0(RESAMPLES * sizeof(Tally));
     pg_prng_state random;
 

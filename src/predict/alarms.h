@@ -47,6 +47,9 @@ double watched_days(const Task *task, Period period);
 #define RESAMPLES 1000
 Tally *alarms_resample(const Alarms *alarms);
 
+/* How many incidents lie a block or more apart, and so count as separate evidence. */
+int separate_incidents(const Task *task, Period period);
+
 /* The share of paired resamples with incidents in which the first has the higher F1. */
 double share_won(const Tally *first, const Tally *second);
 

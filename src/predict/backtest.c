@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "base/job.h"
+#include "events/coverage.h"
 #include "predict/backtest.h"
 #include "predict/train.h"
 
@@ -35,8 +36,8 @@ static void receive(const Point *point, const Scores *scores, void *state)
     if (replay->set == set_of(predictor->chosen)) {
         double probabilities[MAX_HORIZONS];
         predictor_probabilities(predictor, scores, probabilities);
-        *trace_add(&replay->backtest->trace, point) =
-            (float)probabilities[predictor->settings.primary];
+        trace_add(&replay->backtest->trace, point,
+                  &(float){(float)probabilities[predictor->settings.primary]});
         note(&records[CONTENDER_MODEL], point,
              predictor_fires(predictor, predictor->chosen, scores));
     }
@@ -78,7 +79,7 @@ static Period unseen_part(const Predictor *predictor, Period asked)
 /* Where rolling starts: in the middle of the data by default, and never before it can train. */
 static TimestampTz first_split(const Task *task, TimestampTz training_since, Period asked)
 {
-    Period data = {Max(training_since, task->log->span.since), asked.until};
+    Period data = {Max(training_since, log_body(task->log, ALL_TIME).since), asked.until};
     int first = incidents_before(&task->incidents, data.since);
     int count = data.since < data.until ? incidents_within(task, data) : 0;
 
@@ -143,7 +144,7 @@ Backtest *backtest_run(const Task *task, const Predictor *predictor, Period aske
     Period unseen = unseen_part(predictor, asked);
 
     backtest->task = *task;
-    unseen.since = Max(unseen.since, task->log->span.since);
+    unseen.since = Max(unseen.since, log_body(task->log, ALL_TIME).since);
     if (unseen.since >= unseen.until) {
         roll(backtest, predictor, asked, retrain_every);
     } else if (retrain_every > 0) {

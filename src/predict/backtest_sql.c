@@ -7,8 +7,8 @@
 
 #include "base/errors.h"
 #include "base/job.h"
-#include "base/relation.h"
 #include "base/rows.h"
+#include "events/coverage.h"
 #include "predict/backtest.h"
 #include "predict/predict_sql.h"
 
@@ -17,20 +17,15 @@
 /* Intervals leave out this much on each side, and a win must be as sure. */
 #define TAIL 0.025
 
-/* Silence after the last row of all is the end of the data, not a quiet machine. */
-static TimestampTz end_of_data(const Application *applied)
-{
-    TimestampTz until = applied->period.until;
-
-    if (until != DT_NOEND && source_reaches(source_open(applied->source.events), until))
-        return until;
-    return applied->task.log->span.until;
-}
+/* Resamples of fewer are mostly copies of each other, and would look certain. */
+#define MIN_SEPARATE_INCIDENTS 5
 
 static void explain_period(const Backtest *backtest, const Predictor *predictor, Period asked)
 {
     char *since = pstrdup(timestamptz_to_str(backtest->period.since));
 
+    if (backtest->trace.halvings > 0)
+        report_sampled_scores();
     if (backtest->splits > 0)
         ereport(NOTICE,
                 errmsg("scored the model's settings, not the model: retrained them on %d rolling "
@@ -51,9 +46,10 @@ static Backtest *backtest_of(FunctionCallInfo fcinfo)
             ? 0
             : duration_argument(fcinfo, APPLY_RETRAIN_EVERY, "retrain_every", MIN_HORIZON);
     Application applied = apply_model(fcinfo);
-    Period asked = {applied.period.since, end_of_data(&applied)};
+    Period covered = log_coverage(&applied.source, applied.task.log);
+    Period asked = {applied.period.since, covered.until};
 
-    if (applied.task.log->rows == 0 || asked.since >= asked.until)
+    if (covered.since == covered.until || asked.since >= asked.until)
         refuse(ERRCODE_NO_DATA_FOUND,
                errmsg("relation %s has no rows in the period to score", applied.task.log->name),
                errhint("Load the log first, and check since and until."));
@@ -72,13 +68,9 @@ static const char *contender_name(const Backtest *backtest, Contender contender)
                                                                 : METHOD_EVENT_COUNT];
 }
 
-static char *chosen_names(const Backtest *backtest)
+static bool can_judge(const Backtest *backtest)
 {
-    StringInfo names = makeStringInfo();
-
-    for_each_method (method, backtest->chosen)
-        appendStringInfo(names, "%s%s", names->len > 0 ? ", " : "", METHOD_NAMES[method]);
-    return names->data;
+    return separate_incidents(&backtest->task, backtest->period) >= MIN_SEPARATE_INCIDENTS;
 }
 
 static char *verdict_of(const Backtest *backtest, Tally *const *resamples, bool *beats_all)
@@ -91,9 +83,11 @@ static char *verdict_of(const Backtest *backtest, Tally *const *resamples, bool 
         if (share_won(resamples[CONTENDER_MODEL], resamples[i]) < 1 - TAIL)
             appendStringInfo(unbeaten, "%s%s", unbeaten_count++ > 0 ? ", " : "",
                              contender_name(backtest, i));
-    *beats_all = unbeaten_count == 0;
+    *beats_all = unbeaten_count == 0 && can_judge(backtest);
     if (incidents_within(&backtest->task, backtest->period) == 0)
         verdict = "no incident in the period to judge by";
+    else if (!can_judge(backtest))
+        verdict = "too few separate incidents to show that it is better than the baselines";
     else if (*beats_all)
         verdict = "better than every baseline";
     else
@@ -105,12 +99,13 @@ static char *verdict_of(const Backtest *backtest, Tally *const *resamples, bool 
     return psprintf("%s%s", verdict, backtest->splits > 0 ? " (retrained on rolling splits)" : "");
 }
 
+/* No resamples give no interval. */
 static void put_interval(Rows *rows, const Tally *resamples, double (*figure)(const Tally *))
 {
     double values[RESAMPLES];
     int count = 0;
 
-    for (int i = 0; i < RESAMPLES; i++) {
+    for (int i = 0; resamples != NULL && i < RESAMPLES; i++) {
         values[count] = figure(&resamples[i]);
         count += !isnan(values[count]);
     }
@@ -214,7 +209,8 @@ Datum rasfp_backtest(PG_FUNCTION_ARGS)
         bool is_model = i == CONTENDER_MODEL;
 
         put_text(rows, contender_name(backtest, i));
-        put_by_incident(rows, &backtest->records[i].alarms, resamples[i]);
+        put_by_incident(rows, &backtest->records[i].alarms,
+                        can_judge(backtest) ? resamples[i] : NULL);
         put_by_window(rows, &backtest->records[i].moments);
         put_double(rows, is_model ? roc_area(ranked, backtest->trace.count) : NAN);
         put_double(rows, is_model ? average_precision(ranked, backtest->trace.count) : NAN);
@@ -222,7 +218,7 @@ Datum rasfp_backtest(PG_FUNCTION_ARGS)
         put_time(rows, backtest->period.until);
         put_int(rows, backtest->splits);
         put_bool(rows, !is_model);
-        put_text(rows, is_model ? chosen_names(backtest) : NULL);
+        put_text(rows, is_model ? method_names(backtest->chosen) : NULL);
         put_datum(rows, BoolGetDatum(beats_all), !is_model);
         put_text(rows, is_model ? verdict : NULL);
     }
@@ -241,14 +237,14 @@ Datum rasfp_backtest_curves(PG_FUNCTION_ARGS)
     double days = watched_days(&backtest->task, backtest->period);
     float thresholds[MAX_THRESHOLDS];
     Tally tallies[MAX_THRESHOLDS];
-    int count = list_thresholds(ranked, backtest->trace.count, thresholds);
+    int count = trace_thresholds(&backtest->trace, 0, ranked, thresholds);
 
     trace_tallies(&backtest->trace, 0, thresholds, count,
                   &backtest->records[CONTENDER_MODEL].alarms, tallies);
     for (int i = 0; i < count && backtest->trace.count > 0; i++) {
-        while (point.threshold > thresholds[i] && curve_step(&point))
-            continue;
-        put_double(rows, point.threshold);
+        while (point.taken < point.count && ranked[point.taken].score >= thresholds[i])
+            curve_step(&point);
+        put_double(rows, Min(point.threshold, 1));
         put_double(rows, confusion_false_positive_rate(&point.confusion));
         put_double(rows, confusion_recall(&point.confusion));
         put_double(rows, confusion_precision(&point.confusion));

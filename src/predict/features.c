@@ -124,13 +124,6 @@ bool features_next(Features *features)
     return true;
 }
 
-bool features_label_known(const Features *features, TimestampTz until)
-{
-    const Settings *settings = features->task->settings;
-
-    return time_after(features->moment.ts, settings->horizons[settings->horizon_count - 1]) < until;
-}
-
 WindowFeatures *features_window(Features *features)
 {
     const EventLog *log = features->task->log;

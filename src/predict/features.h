@@ -52,6 +52,13 @@ static inline bool point_is_positive(const Point *point, int horizon)
     return point->label <= horizon;
 }
 
+/* Whether one of the point's horizons ends before a time. */
+static inline bool label_is_known(const Settings *settings, const Point *point, int horizon,
+                                  TimestampTz until)
+{
+    return time_after(point->ts, settings->horizons[horizon]) < until;
+}
+
 typedef struct Features {
     const Task *task;
     const Encoding *encoding;
@@ -68,7 +75,7 @@ typedef struct Features {
     Point point;
 } Features;
 
-/* Labels look past the end of the period: training must ask features_label_known. */
+/* Labels look past the end of the period: training must ask label_is_known. */
 Features *features_open(const Task *task, const Encoding *encoding, FeatureSet set, bool training,
                         Period period);
 
@@ -78,8 +85,5 @@ bool features_next(Features *features);
 /* These describe the present moment. The window lasts until the next call of either. */
 void features_fill(Features *features, float *inputs);
 WindowFeatures *features_window(Features *features);
-
-/* Whether every horizon of the present moment ends within a period. */
-bool features_label_known(const Features *features, TimestampTz until);
 
 #endif

@@ -13,30 +13,50 @@ static int window_of(const Encoding *encoding, Method method)
     return method == METHOD_CNN ? encoding->windows.width : 0;
 }
 
-static void fit_set(Fit *fit, const Task *task, FeatureSet set, int methods, Period period)
+/* False if there was only one class. */
+static bool fit_horizon(Fit *fit, const Task *task, FeatureSet set, int methods, int horizon,
+                        Period period)
 {
     const Settings *settings = task->settings;
+    Learners *learners = &fit->by_horizon[horizon];
     MemoryContext scratch = scratch_context();
     MemoryContext caller = MemoryContextSwitchTo(scratch);
-    Sampling sampling = draw_samples(task, &fit->encoding, set, period);
+    Samples samples = draw_samples(task, &fit->encoding, set, horizon, period);
 
     MemoryContextSwitchTo(caller);
-    if (sampling.samples.count == 0) {
-        fit->lacks_negatives = sampling.positives > 0;
+    if (samples.count == 0)
         methods = 0;
-    }
     for_each_method (method, methods & NETWORK_METHODS)
-        fit->networks[method] = network_train(&sampling.samples, window_of(&fit->encoding, method),
-                                              &settings->networks[family_of(method)]);
+        learners->networks[method] = network_train(&samples, window_of(&fit->encoding, method),
+                                                   &settings->networks[family_of(method)]);
     if (methods & method_bit(METHOD_BOOSTING))
-        for (int horizon = 0; horizon < settings->horizon_count; horizon++)
-            fit->boosters[horizon] =
-                booster_train(&sampling.samples, horizon, &settings->boosting, settings->seed);
+        learners->booster = booster_train(&samples, 0, &settings->boosting, settings->seed);
     if (methods & method_bit(METHOD_SVM))
-        for (int horizon = 0; horizon < settings->horizon_count; horizon++)
-            fit->svms[horizon] = svm_fit(&sampling.samples, horizon, &settings->svm);
-    fit->methods |= methods;
+        learners->svm = svm_fit(&samples, 0, &settings->svm);
     MemoryContextDelete(scratch);
+    return samples.count > 0;
+}
+
+static void borrow(Learners *learners, const Learners *primary, int methods)
+{
+    for_each_method (method, methods)
+        learners->networks[method] = primary->networks[method];
+    if (methods & method_bit(METHOD_BOOSTING))
+        learners->booster = primary->booster;
+    if (methods & method_bit(METHOD_SVM))
+        learners->svm = primary->svm;
+}
+
+static void fit_set(Fit *fit, const Task *task, FeatureSet set, int methods, Period period)
+{
+    int primary = task->settings->primary;
+
+    if (!fit_horizon(fit, task, set, methods, primary, period))
+        return;
+    for (int horizon = 0; horizon < task->settings->horizon_count; horizon++)
+        if (horizon != primary && !fit_horizon(fit, task, set, methods, horizon, period))
+            borrow(&fit->by_horizon[horizon], &fit->by_horizon[primary], methods);
+    fit->methods |= methods;
 }
 
 Fit *fit_methods(const Task *task, int methods, Period period)
@@ -56,20 +76,19 @@ void fit_transfer(Codec *codec, Fit *fit, const Settings *settings, int methods)
 {
     fit->methods = with_parts(methods) | BASELINE_METHODS;
     encoding_transfer(codec, &fit->encoding);
-    for (FeatureSet set = 0; set < FEATURE_SETS; set++) {
-        int width = feature_width(settings, &fit->encoding, set);
-        int stored = fit->methods & methods_of(set);
+    for (int horizon = 0; horizon < settings->horizon_count; horizon++)
+        for_each_method (method, fit->methods) {
+            Learners *learners = &fit->by_horizon[horizon];
+            int width = feature_width(settings, &fit->encoding, set_of(method));
 
-        for_each_method (method, stored & NETWORK_METHODS)
-            network_transfer(codec, &fit->networks[method], width,
-                             window_of(&fit->encoding, method), settings->horizon_count + 1);
-        if (stored & method_bit(METHOD_BOOSTING))
-            for (int horizon = 0; horizon < settings->horizon_count; horizon++)
-                booster_transfer(codec, &fit->boosters[horizon], width);
-        if (stored & method_bit(METHOD_SVM))
-            for (int horizon = 0; horizon < settings->horizon_count; horizon++)
-                svm_transfer(codec, &fit->svms[horizon], width);
-    }
+            if (method_bit(method) & NETWORK_METHODS)
+                network_transfer(codec, &learners->networks[method], width,
+                                 window_of(&fit->encoding, method), 2);
+            else if (method == METHOD_BOOSTING)
+                booster_transfer(codec, &learners->booster, width);
+            else if (method == METHOD_SVM)
+                svm_transfer(codec, &learners->svm, width);
+        }
 }
 
 typedef struct Batch {
@@ -78,7 +97,8 @@ typedef struct Batch {
     float *inputs;
     Point points[BATCH_SIZE];
     Scores scores[BATCH_SIZE];
-    float outputs[BATCH_SIZE * MAX_CLASSES];
+    float outputs[BATCH_SIZE];
+    float probabilities[BATCH_SIZE][2];
 } Batch;
 
 static float plain_score(const Settings *settings, const Fit *fit, Method method,
@@ -92,29 +112,28 @@ static float plain_score(const Settings *settings, const Fit *fit, Method method
            (parts->of[METHOD_LOGISTIC][horizon] + parts->of[METHOD_MLP][horizon]) / 4;
 }
 
-static void score_batch(const Settings *settings, const Fit *fit, Method method, Batch *batch)
+static void score_batch(const Settings *settings, const Fit *fit, Method method, int horizon,
+                        Batch *batch)
 {
-    int classes = settings->horizon_count + 1;
+    const Learners *learners = &fit->by_horizon[horizon];
 
     if (method_bit(method) & NETWORK_METHODS) {
-        network_predict(fit->networks[method], batch->inputs, batch->count, batch->outputs);
+        network_predict(learners->networks[method], batch->inputs, batch->count,
+                        (float *)batch->probabilities);
         for (int i = 0; i < batch->count; i++)
-            cumulative_log_odds(batch->outputs + (Size)i * classes, classes,
-                                batch->scores[i].of[method]);
-        return;
-    }
-    for (int horizon = 0; horizon < settings->horizon_count; horizon++) {
-        if (method == METHOD_BOOSTING)
-            booster_predict(fit->boosters[horizon], batch->inputs, batch->count, batch->outputs);
-        if (method == METHOD_SVM)
-            svm_score(fit->svms[horizon], batch->inputs, batch->count, batch->outputs);
+            cumulative_log_odds(batch->probabilities[i], 2, &batch->outputs[i]);
+    } else if (method == METHOD_BOOSTING) {
+        booster_predict(learners->booster, batch->inputs, batch->count, batch->outputs);
+    } else if (method == METHOD_SVM) {
+        svm_score(learners->svm, batch->inputs, batch->count, batch->outputs);
+    } else {
         for (int i = 0; i < batch->count; i++)
-            batch->scores[i].of[method][horizon] =
-                method == METHOD_BOOSTING || method == METHOD_SVM
-                    ? batch->outputs[i]
-                    : plain_score(settings, fit, method, batch->inputs + (Size)i * batch->width,
-                                  &batch->scores[i], horizon);
+            batch->outputs[i] =
+                plain_score(settings, fit, method, batch->inputs + (Size)i * batch->width,
+                            &batch->scores[i], horizon);
     }
+    for (int i = 0; i < batch->count; i++)
+        batch->scores[i].of[method][horizon] = batch->outputs[i];
 }
 
 static bool fill_batch(Batch *batch, Features *features, bool with_storms)
@@ -145,7 +164,8 @@ void score_moments(const Task *task, const Scoring *scoring)
     batch->inputs = budget_array(float, (Size)BATCH_SIZE * batch->width, "features");
     while (fill_batch(batch, features, scoring->with_storms)) {
         for_each_method (method, methods)
-            score_batch(task->settings, fit, method, batch);
+            for (int horizon = 0; horizon < task->settings->horizon_count; horizon++)
+                score_batch(task->settings, fit, method, horizon, batch);
         MemoryContextSwitchTo(caller);
         for (int i = 0; i < batch->count; i++)
             scoring->receive(&batch->points[i], &batch->scores[i], scoring->state);

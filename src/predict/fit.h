@@ -4,16 +4,23 @@
 
 #include "predict/features.h"
 
+typedef struct Learners {
+    Network *networks[METHOD_AUTO];
+    Booster *booster;
+    Svm *svm;
+} Learners;
+
 typedef struct Fit {
     int methods; /* the bits of those that it can score; the rules need no fitting */
     Encoding encoding;
-    Network *networks[METHOD_AUTO];
-    Booster *boosters[MAX_HORIZONS];
-    Svm *svms[MAX_HORIZONS];
-    bool lacks_negatives; /* why methods are missing, if not for lack of positive moments */
+    /* Each horizon is fitted apart, so that asking for more never changes the alarms. */
+    Learners by_horizon[MAX_HORIZONS];
 } Fit;
 
-/* The period is finite. A method is left out if the period gives it only one class to learn. */
+/*
+ * The period is finite. A method is left out if the period gives it only one class to learn at the
+ * primary horizon. Any other such horizon gets the primary's learners.
+ */
 Fit *fit_methods(const Task *task, int methods, Period period);
 
 /* Stores what "methods" need. */

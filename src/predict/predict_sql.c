@@ -16,6 +16,7 @@
 #include "base/errors.h"
 #include "base/job.h"
 #include "base/rows.h"
+#include "events/coverage.h"
 #include "events/events_sql.h"
 #include "predict/predict_sql.h"
 #include "predict/sensor_inputs.h"
@@ -49,6 +50,17 @@ static RelationName name_of(Oid relation)
     return name == NULL
                ? (RelationName){"", ""}
                : (RelationName){get_namespace_name_or_temp(get_rel_namespace(relation)), name};
+}
+
+static void explain_dropped(const Predictor *predictor)
+{
+    int dropped = predictor->settings.candidates & ~predictor->tried;
+
+    if (dropped != 0)
+        ereport(NOTICE,
+                errmsg("could not try %s: the earlier rows gave them only one outcome to learn",
+                       method_names(dropped)),
+                errhidecontext(true));
 }
 
 PG_FUNCTION_INFO_V1(rasfp_fit_predictor);
@@ -91,7 +103,9 @@ Datum rasfp_fit_predictor(PG_FUNCTION_ARGS)
     Task task = task_read(&settings, &source, relation_argument(fcinfo, TELEMETRY));
     if (task.telemetry != NULL)
         require_watched_incidents(&task);
+    log_coverage(&source, task.log);
     Predictor *predictor = train_predictor(&task, period);
+    explain_dropped(predictor);
     task_close(&task);
     MemoryContextSwitchTo(caller);
     bytea *model = predictor_store(predictor);

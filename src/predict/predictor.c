@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "predict/predictor.h"
 
-#define FORMAT_VERSION 2
+#define FORMAT_VERSION 1
 
 static void transfer_period(Codec *codec, Period *period, TimestampTz min, TimestampTz max)
 {

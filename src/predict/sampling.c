@@ -17,11 +17,12 @@ typedef enum Stratum {
 #define MIN_NOVELTY 0.25
 #define MOMENTS_BETWEEN_REPORTS 4096
 
-static Stratum stratum_of(const Features *features)
+static Stratum stratum_of(const Features *features, int horizon)
 {
-    if (features->point.in_storm || !features_label_known(features, features->period.until))
+    if (features->point.in_storm || !label_is_known(features->task->settings, &features->point,
+                                                    horizon, features->period.until))
         return NOT_SAMPLED;
-    if (point_is_positive(&features->point, features->task->settings->horizon_count - 1))
+    if (point_is_positive(&features->point, horizon))
         return STRATUM_POSITIVE;
     return features->moment.on_clock ? STRATUM_TICK : STRATUM_NEWS;
 }
@@ -56,20 +57,20 @@ static void scale_weights(Samples *samples, double incidents)
     double positive = 0;
 
     for (int64 i = 0; i < samples->count; i++)
-        positive += samples->labels[i] < samples->classes - 1 ? samples->weights[i] : 0;
+        positive += samples->labels[i] == 0 ? samples->weights[i] : 0;
     for (int64 i = 0; i < samples->count; i++)
         samples->weights[i] *= (float)(incidents / positive);
 }
 
-static void count_strata(const Task *task, const Encoding *encoding, FeatureSet set, Period period,
-                         int64 *sizes)
+static void count_strata(const Task *task, const Encoding *encoding, FeatureSet set, int horizon,
+                         Period period, int64 *sizes)
 {
     MemoryContext scratch = scratch_context();
     MemoryContext caller = MemoryContextSwitchTo(scratch);
     Features *features = features_open(task, encoding, set, true, period);
 
     for (int64 seen = 0; features_next(features); seen++) {
-        sizes[stratum_of(features)]++;
+        sizes[stratum_of(features, horizon)]++;
         if (seen % MOMENTS_BETWEEN_REPORTS == 0)
             job_progress("counting moments", period_fraction(period, features->point.ts));
     }
@@ -77,24 +78,24 @@ static void count_strata(const Task *task, const Encoding *encoding, FeatureSet 
     MemoryContextDelete(scratch);
 }
 
-Sampling draw_samples(const Task *task, const Encoding *encoding, FeatureSet set, Period period)
+Samples draw_samples(const Task *task, const Encoding *encoding, FeatureSet set, int horizon,
+                     Period period)
 {
     const Settings *settings = task->settings;
     const char *what = "training samples";
     int64 sizes[STRATA + 1] = {0};
     double rates[STRATA];
 
-    count_strata(task, encoding, set, period, sizes);
-    Sampling sampling = {.positives = sizes[STRATUM_POSITIVE],
-                         .negatives = sizes[STRATUM_NEWS] + sizes[STRATUM_TICK]};
-    if (sampling.positives == 0 || sampling.negatives == 0)
-        return sampling;
+    count_strata(task, encoding, set, horizon, period, sizes);
+    int64 negatives = sizes[STRATUM_NEWS] + sizes[STRATUM_TICK];
+    Samples *samples = palloc0(sizeof(Samples));
+    if (sizes[STRATUM_POSITIVE] == 0 || negatives == 0)
+        return *samples;
 
-    Samples *samples = &sampling.samples;
-    int64 room = Min(settings->max_samples, sampling.positives + sampling.negatives);
+    int64 room = Min(settings->max_samples, sizes[STRATUM_POSITIVE] + negatives);
     int64 capacity = room + STRATA;
     samples->width = feature_width(settings, encoding, set);
-    samples->classes = settings->horizon_count + 1;
+    samples->classes = 2;
     samples->inputs = budget_array(float, capacity * samples->width, what);
     samples->labels = budget_array(uint8, capacity, what);
     samples->weights = budget_array(float, capacity, what);
@@ -109,7 +110,7 @@ Sampling draw_samples(const Task *task, const Encoding *encoding, FeatureSet set
     pg_prng_state random;
     pg_prng_seed(&random, settings->seed);
     while (features_next(features) && samples->count < capacity) {
-        Stratum stratum = stratum_of(features);
+        Stratum stratum = stratum_of(features, horizon);
         if (stratum == NOT_SAMPLED ||
             (double)++seen[stratum] * rates[stratum] <= (double)drawn[stratum] + offsets[stratum])
             continue;
@@ -117,10 +118,10 @@ Sampling draw_samples(const Task *task, const Encoding *encoding, FeatureSet set
         offsets[stratum] = pg_prng_double(&random);
 
         features_fill(features, samples->inputs + samples->count * samples->width);
-        samples->labels[samples->count] = features->point.label;
+        samples->labels[samples->count] = stratum != STRATUM_POSITIVE;
         samples->weights[samples->count++] = (float)(novelty(features) / rates[stratum]);
         job_progress("drawing samples", (double)samples->count / (double)capacity);
     }
     scale_weights(samples, incidents_within(task, period));
-    return sampling;
+    return *samples;
 }

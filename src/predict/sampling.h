@@ -4,16 +4,13 @@
 
 #include "predict/features.h"
 
-typedef struct Sampling {
-    Samples samples; /* empty unless the period has both positive and negative moments */
-    int64 positives; /* in the period, drawn or not */
-    int64 negatives;
-} Sampling;
-
 /*
- * Leaves out moments in a storm, when no alarm can be raised, and those whose horizon crosses the
- * end of the period. The positive samples' weights add up to the number of incidents.
+ * Labels are 0 for positive at one of the horizons, and 1 for negative. Leaves out moments in a
+ * storm, when no alarm can be raised, and those whose horizon crosses the end of the period. The
+ * positive samples' weights add up to the number of incidents. There are none unless the period has
+ * both labels.
  */
-Sampling draw_samples(const Task *task, const Encoding *encoding, FeatureSet set, Period period);
+Samples draw_samples(const Task *task, const Encoding *encoding, FeatureSet set, int horizon,
+                     Period period);
 
 #endif

@@ -4,10 +4,12 @@
 
 #include "base/errors.h"
 #include "base/json.h"
+#include "base/memory.h"
 #include "events/window_features.h"
 #include "predict/settings.h"
 
 #define MIN_SAMPLES 100
+#define DEFAULT_SAMPLES 20000
 #define MAX_SAMPLES 100000000
 #define MAX_ALARM_BUDGET 1e6
 
@@ -16,9 +18,24 @@ const char *const METHOD_NAMES[] = {
     "blend",          "cnn",         "svm",    "auto",     NULL};
 static const char *const THRESHOLD_NAMES[] = {"f1", "roc", "budget", NULL};
 
+char *method_names(int methods)
+{
+    StringInfo names = makeStringInfo();
+
+    for_each_method (method, methods)
+        appendStringInfo(names, "%s%s", names->len > 0 ? ", " : "", METHOD_NAMES[method]);
+    return names->data;
+}
+
 static bool uses(const Settings *settings, Method method)
 {
     return settings->candidates & method_bit(method);
+}
+
+/* No options, unless one of these methods is a candidate. */
+static Options *if_used(const Settings *settings, int methods, Options *options)
+{
+    return settings->candidates & methods ? options : options_none();
 }
 
 /* Keeps the list rising and free of repeats. */
@@ -71,8 +88,9 @@ static void read_candidates(Settings *settings, Options *options)
                     : -1;
 
     if (given < 0)
-        settings->candidates =
-            settings->method == METHOD_AUTO ? ALL_METHODS & ~method_bit(METHOD_SVM) : method_bit(settings->method);
+        settings->candidates = settings->method == METHOD_AUTO
+                                   ? ALL_METHODS & ~method_bit(METHOD_SVM)
+                                   : method_bit(settings->method);
     for (int i = 0; i < given; i++)
         settings->candidates |= method_bit(option_choice(items[i], "candidates", 0, METHOD_NAMES));
     if (settings->candidates == 0 || uses(settings, METHOD_AUTO))
@@ -83,19 +101,21 @@ static void read_counts(Settings *settings, Options *options)
 {
     static const double in_horizons[] = {1.0 / 12, 0.5, 3, 12, 84};
     int64 horizon = primary_horizon(settings);
+    Options *by_span = if_used(settings, BASELINE_METHODS | SENSOR_METHODS, options);
 
-    settings->clock = option_duration(options, "clock", 0, MIN_STEP);
+    settings->clock = option_duration(if_used(settings, ~method_bit(METHOD_PERIOD), options),
+                                      "clock", 0, MIN_STEP);
     settings->pace =
-        option_duration(options, "pace", Min(horizon / 60, USECS_PER_MINUTE), MIN_STEP);
-    read_durations(options, "spans", MAX_SPANS, MIN_STEP, settings->spans, &settings->span_count);
+        option_duration(by_span, "pace", Min(horizon / 60, USECS_PER_MINUTE), MIN_STEP);
+    read_durations(by_span, "spans", MAX_SPANS, MIN_STEP, settings->spans, &settings->span_count);
     if (settings->span_count == 0)
         for (size_t i = 0; i < lengthof(in_horizons); i++)
             insert_duration(settings->spans, &settings->span_count,
                             Min((int64)((double)horizon * in_horizons[i] + 0.5), MAX_DURATION));
-    settings->kinds = option_int(options, "kinds", 40, 0, MAX_KINDS);
-    settings->periods = 5;
-    if (uses(settings, METHOD_PERIOD))
-        settings->periods = option_int(options, "periods", settings->periods, 1, MAX_SPANS);
+    settings->kinds =
+        option_int(if_used(settings, ~BASELINE_METHODS, options), "kinds", 40, 0, MAX_KINDS);
+    settings->periods = option_int(if_used(settings, method_bit(METHOD_PERIOD), options), "periods",
+                                   5, 1, MAX_SPANS);
 }
 
 static void read_windows(Settings *settings, Options *options)
@@ -125,13 +145,28 @@ static void read_threshold(Settings *settings, Options *options)
                             "together"));
 }
 
+/* Samples may take a third of the memory budget: a float and a bin for each input. */
+static int default_samples(const Settings *settings)
+{
+    double inputs = (settings->kinds + 8.0) * (settings->span_count + 4);
+    int affordable = (int)Min(memory_limit_kb * 1024.0 / 3 / (5 * inputs), DEFAULT_SAMPLES);
+
+    if (affordable < DEFAULT_SAMPLES && (settings->candidates & ~BASELINE_METHODS))
+        ereport(NOTICE,
+                errmsg("max_samples is %d by default here, to keep within rasfp.memory_limit",
+                       Max(affordable, MIN_SAMPLES)),
+                errhidecontext(true));
+    return Max(affordable, MIN_SAMPLES);
+}
+
 /* A learner's own options apply only when it is the method, since their names overlap. */
 static void read_learners(Settings *settings, Options *options)
 {
     Method method = settings->method;
     bool is_logistic = method == METHOD_LOGISTIC || method == METHOD_PERIOD;
 
-    settings->max_samples = option_int(options, "max_samples", 20000, MIN_SAMPLES, MAX_SAMPLES);
+    settings->max_samples = option_int(if_used(settings, ~BASELINE_METHODS, options), "max_samples",
+                                       default_samples(settings), MIN_SAMPLES, MAX_SAMPLES);
     settings->networks[NETWORK_LOGISTIC] =
         network_settings(NETWORK_LOGISTIC, is_logistic ? options : NULL, settings->seed);
     settings->networks[NETWORK_MLP] =
@@ -186,8 +221,6 @@ static void transfer_relation(Codec *codec, RelationName *relation)
 void settings_transfer(Codec *codec, Settings *settings)
 {
     codec_enum(codec, &settings->method, METHOD_AUTO + 1);
-    if (codec->version == 1 && settings->method == METHOD_SVM) /* which took the number of auto */
-        settings->method = METHOD_AUTO;
     codec_int(codec, &settings->candidates, 1, ALL_METHODS);
     codec_int64(codec, &settings->seed, PG_INT64_MIN, PG_INT64_MAX);
     codec_enum(codec, &settings->per, LEVEL_COUNT);
@@ -199,7 +232,6 @@ void settings_transfer(Codec *codec, Settings *settings)
     codec_text(codec, &settings->failure_kind);
     transfer_relation(codec, &settings->failures);
     transfer_relation(codec, &settings->maintenance);
-    
 
     codec_int64(codec, &settings->clock, 0, MAX_DURATION);
     codec_int64(codec, &settings->pace, MIN_STEP, MAX_DURATION);
@@ -217,11 +249,6 @@ void settings_transfer(Codec *codec, Settings *settings)
     for (size_t i = 0; i < lengthof(settings->networks); i++)
         network_settings_transfer(codec, &settings->networks[i]);
     boosting_settings_transfer(codec, &settings->boosting);
-    if (codec->version == 1) {
-        settings->svm = svm_settings(NULL, settings->seed);
-        settings->telemetry = (RelationName){"", ""};
-        return;
-    }
     svm_settings_transfer(codec, &settings->svm);
     transfer_relation(codec, &settings->telemetry);
     if (settings->telemetry.name[0] != '\0') {

@@ -31,6 +31,9 @@ typedef enum Method {
 
 extern const char *const METHOD_NAMES[];
 
+/* Separated by commas. */
+char *method_names(int methods);
+
 #define method_bit(method) (1 << (method))
 #define ALL_METHODS (method_bit(METHOD_AUTO) - 1)
 #define BASELINE_METHODS (method_bit(METHOD_RECENT_FAILURE) | method_bit(METHOD_EVENT_COUNT))

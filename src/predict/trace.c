@@ -3,26 +3,75 @@
 #include <float.h>
 #include <math.h>
 
+#include "common/hashfn.h"
 #include "miscadmin.h"
 
 #include "predict/trace.h"
 
 #define THRESHOLD_GROWTH 1.1
+#define TRACES_IN_BUDGET 8
+#define FLOOR_PROBES 4096
+#define WHAT "the scores of a period"
 
-/* The width of the local mean of F1, in the logarithm of the number of alarms. */
-#define SMOOTHING 0.25
-
-/* Thresholds that keep this share of the best F1 count as equally good. */
-#define PLATEAU 0.95
-
-float *trace_add(Trace *trace, const Point *point)
+static inline float score_at(const Trace *trace, int64 point, int column)
 {
-    const char *what = "the scores of a period";
+    return trace->scores[point * trace->columns + column];
+}
 
-    budget_reserve(trace->points, trace->point_capacity, trace->count + 1, what);
-    budget_reserve(trace->scores, trace->score_capacity, (trace->count + 1) * trace->columns, what);
+/* How many times the number of points that this one stands for has doubled. */
+static int doublings_of(const Trace *trace, const float *scores)
+{
+    for (int column = 0; column < trace->columns && trace->halvings > 0; column++)
+        if (scores[column] > trace->floors[column])
+            return 0;
+    return trace->halvings;
+}
+
+static void keep_if_drawn(Trace *trace, const Point *point, const float *scores)
+{
+    uint32 draw = murmurhash32((uint32)(point->ts ^ point->ts >> 32) + murmurhash32(point->scope));
+
+    if (draw % ((uint64)1 << doublings_of(trace, scores)) != 0)
+        return;
     trace->points[trace->count] = *point;
-    return trace->scores + trace->count++ * trace->columns;
+    memmove(trace->scores + trace->count++ * trace->columns, scores,
+            trace->columns * sizeof(float));
+}
+
+/* Raises the floors until a quarter of the points at most lie above one, and halves the rest. */
+static void thin(Trace *trace)
+{
+    int64 count = trace->count;
+    double probes[FLOOR_PROBES];
+
+    for (int column = 0; column < trace->columns; column++) {
+        for (int i = 0; i < FLOOR_PROBES; i++)
+            probes[i] = score_at(trace, i * count / FLOOR_PROBES, column);
+        float level = (float)quantile(probes, FLOOR_PROBES, 1 - 0.25 / trace->columns);
+        trace->floors[column] = trace->halvings > 0 ? Max(trace->floors[column], level) : level;
+    }
+    trace->halvings = Min(trace->halvings + 1, 32);
+    trace->count = 0;
+    for (int64 i = 0; i < count; i++)
+        keep_if_drawn(trace, &trace->points[i], trace->scores + i * trace->columns);
+}
+
+void trace_add(Trace *trace, const Point *point, const float *scores)
+{
+    Size point_size = sizeof(Point) + trace->columns * sizeof(float);
+
+    if (trace->count * point_size >= (Size)memory_limit_kb * 1024 / TRACES_IN_BUDGET)
+        thin(trace);
+    budget_reserve(trace->points, trace->point_capacity, trace->count + 1, WHAT);
+    budget_reserve(trace->scores, trace->score_capacity, (trace->count + 1) * trace->columns, WHAT);
+    keep_if_drawn(trace, point, scores);
+}
+
+void report_sampled_scores(void)
+{
+    ereport(NOTICE,
+            errmsg("kept only a sample of the low scores, to stay within rasfp.memory_limit"),
+            errhidecontext(true));
 }
 
 void trace_free(Trace *trace)
@@ -34,9 +83,15 @@ void trace_free(Trace *trace)
     *trace = (Trace){0};
 }
 
-static inline float score_at(const Trace *trace, int64 point, int column)
+int64 trace_known(const Trace *trace, const Settings *settings, int horizon, TimestampTz until,
+                  int64 *positives)
 {
-    return trace->scores[point * trace->columns + column];
+    int64 count = 0;
+
+    *positives = 0;
+    while (count < trace->count && label_is_known(settings, &trace->points[count], horizon, until))
+        *positives += point_is_positive(&trace->points[count++], horizon);
+    return count;
 }
 
 void trace_alarms(const Trace *trace, int column, float threshold, Alarms *alarms)
@@ -50,7 +105,7 @@ void trace_alarms(const Trace *trace, int column, float threshold, Alarms *alarm
 void trace_tallies(const Trace *trace, int column, const float *thresholds, int count,
                    Alarms *alarms, Tally *tallies)
 {
-    int64 *passing = budget_array(int64, trace->count, "the scores of a period");
+    int64 *passing = budget_array(int64, trace->count, WHAT);
     int64 left = trace->count;
 
     for (int64 i = 0; i < left; i++)
@@ -74,135 +129,47 @@ void trace_tallies(const Trace *trace, int column, const float *thresholds, int 
 
 Ranked *trace_ranked(const Trace *trace, int column, int horizon)
 {
-    Ranked *ranked = budget_array(Ranked, trace->count, "the scores of a period");
+    Ranked *ranked = budget_array(Ranked, trace->count, WHAT);
 
     for (int64 i = 0; i < trace->count; i++)
         ranked[i] =
-            (Ranked){score_at(trace, i, column), point_is_positive(&trace->points[i], horizon)};
+            (Ranked){score_at(trace, i, column), point_is_positive(&trace->points[i], horizon),
+                     (uint8)doublings_of(trace, trace->scores + i * trace->columns)};
     ranked_sort(ranked, trace->count);
     return ranked;
 }
 
-int list_thresholds(const Ranked *ranked, int64 count, float *thresholds)
+int trace_thresholds(const Trace *trace, int column, const Ranked *ranked, float *thresholds)
 {
+    float lowest = trace->halvings > 0 ? nextafterf(trace->floors[column], FLT_MAX) : -FLT_MAX;
+    int64 count = trace->count;
     int listed = 0;
 
     for (int64 passed = 1; passed < count && listed < MAX_THRESHOLDS - 1;
          passed = (int64)((double)passed * THRESHOLD_GROWTH) + 1) {
         while (passed < count && ranked[passed].score == ranked[passed - 1].score)
             passed++;
-        if (passed < count)
+        if (passed < count && ranked[passed - 1].score > lowest)
             thresholds[listed++] = ranked[passed - 1].score;
     }
-    thresholds[listed++] = -FLT_MAX;
+    thresholds[listed++] = lowest;
     return listed;
 }
 
-/* The peak of F1 over few incidents is mostly luck, so this takes the peak of its local mean. */
-static int peak_of_f1(const Tally *tallies, int count)
+Calibration trace_calibration(const Trace *trace, int64 count, int column, int horizon)
 {
-    int best = count - 1;
-    double best_mean = 0;
+    float *scores = budget_array(float, count, WHAT);
+    float *weights = budget_array(float, count, WHAT);
+    bool *positive = budget_array(bool, count, WHAT);
 
-    for (int t = 0; t < count; t++) {
-        double sum = 0;
-        double weights = 0;
-        for (int near = 0; near < count; near++) {
-            double distance = log((tallies[near].alarms + 1) / (tallies[t].alarms + 1)) / SMOOTHING;
-            double weight = exp(-distance * distance / 2);
-            sum += weight * tally_f1(&tallies[near]);
-            weights += weight;
-        }
-        /* Among thresholds that raise as many alarms, its own F1 decides. */
-        double mean = 0.9 * sum / weights + 0.1 * tally_f1(&tallies[t]);
-        if (mean > best_mean) {
-            best_mean = mean;
-            best = t;
-        }
-    }
-    return best;
-}
-
-/* The middle of the plateau around the peak, which leaves the most room for the machine to drift.
- */
-static float best_for_f1(const Tally *tallies, const float *thresholds, int count)
-{
-    int peak = peak_of_f1(tallies, count);
-    double good = PLATEAU * tally_f1(&tallies[peak]);
-    int high = peak;
-    int low = peak;
-
-    while (high > 0 && tally_f1(&tallies[high - 1]) >= good)
-        high--;
-    while (low < count - 1 && tally_f1(&tallies[low + 1]) >= good)
-        low++;
-    /* The last threshold, which lets everything through, has no place on the scale. */
-    return low == count - 1 ? thresholds[peak] : (thresholds[high] + thresholds[low]) / 2;
-}
-
-/* The point of the ROC curve that lies furthest above the diagonal. */
-static float best_on_roc(const Ranked *ranked, int64 count)
-{
-    CurvePoint point = curve_start(ranked, count);
-    float best = FLT_MAX;
-    double best_height = 0;
-
-    while (curve_step(&point)) {
-        double height =
-            confusion_recall(&point.confusion) - confusion_false_positive_rate(&point.confusion);
-        if (height > best_height) {
-            best_height = height;
-            best = point.threshold;
-        }
-    }
-    return best;
-}
-
-/* Of the thresholds within the budget, the highest that catches the most. */
-static float best_within(const Tally *tallies, const float *thresholds, int count, double budget)
-{
-    float best = FLT_MAX;
-    double most_caught = 0;
-
-    for (int t = 0; t < count && tallies[t].alarms - tallies[t].true_alarms <= budget; t++)
-        if (tallies[t].caught > most_caught) {
-            most_caught = tallies[t].caught;
-            best = thresholds[t];
-        }
-    return best;
-}
-
-float choose_threshold(const Trace *trace, int column, Alarms *alarms)
-{
-    const Settings *settings = alarms->task->settings;
-    Ranked *ranked = trace_ranked(trace, column, settings->primary);
-    float thresholds[MAX_THRESHOLDS] = {0};
-    Tally tallies[MAX_THRESHOLDS];
-    int count = list_thresholds(ranked, trace->count, thresholds);
-    float on_roc =
-        settings->threshold_rule == THRESHOLD_ROC ? best_on_roc(ranked, trace->count) : 0;
-
-    pfree(ranked);
-    if (settings->threshold_rule == THRESHOLD_ROC)
-        return on_roc;
-    trace_tallies(trace, column, thresholds, count, alarms, tallies);
-    if (settings->threshold_rule == THRESHOLD_F1)
-        return best_for_f1(tallies, thresholds, count);
-    return best_within(tallies, thresholds, count,
-                       settings->false_alarms_per_day * watched_days(alarms->task, alarms->period));
-}
-
-Calibration trace_calibration(const Trace *trace, int column, int horizon)
-{
-    float *scores = budget_array(float, trace->count, "the scores of a period");
-    bool *positive = budget_array(bool, trace->count, "the scores of a period");
-
-    for (int64 i = 0; i < trace->count; i++) {
+    for (int64 i = 0; i < count; i++) {
         scores[i] = score_at(trace, i, column);
+        weights[i] = ldexpf(1, doublings_of(trace, trace->scores + i * trace->columns));
         positive[i] = point_is_positive(&trace->points[i], horizon);
     }
-    Calibration calibration = calibration_fit(scores, positive, NULL, trace->count);
+    Calibration calibration = calibration_fit(scores, positive, weights, count);
     pfree(scores);
+    pfree(weights);
     pfree(positive);
     return calibration;
 }

@@ -2,7 +2,8 @@
 
 #include "base/errors.h"
 #include "base/job.h"
-#include "predict/trace.h"
+#include "events/coverage.h"
+#include "predict/threshold.h"
 #include "predict/train.h"
 
 #define FOLDS 4
@@ -21,7 +22,7 @@ static const Method PREFERENCE[METHOD_AUTO] = {
 typedef struct Validation {
     const Task *task;
     int methods;
-    TimestampTz labels_end;
+    TimestampTz until;
     Trace traces[FEATURE_SETS]; /* a column for each of the set's methods and horizons */
     FeatureSet recording;
 } Validation;
@@ -68,14 +69,10 @@ static void require_incidents(const Task *task, Period period)
                 "\"failure\". rasfp.incidents() lists the incidents."));
 }
 
-/* From its first row to just after its last. */
 static Period rows_within(const Task *task, Period asked)
 {
-    Period rows = event_store_span(task->log->store, asked);
+    Period rows = log_body(task->log, asked);
 
-    if (task->telemetry != NULL)
-        rows = (Period){Max(asked.since, task->log->span.since),
-                        Min(asked.until, task->log->span.until)};
     if (rows.since >= rows.until)
         refuse(ERRCODE_NO_DATA_FOUND,
                errmsg("relation %s has no rows to train on", task->log->name),
@@ -104,15 +101,16 @@ static int column_of(const Validation *validation, FeatureSet set, Method method
 static void record(const Point *point, const Scores *scores, void *state)
 {
     Validation *validation = state;
-    int horizons = validation->task->settings->horizon_count;
+    const Settings *settings = validation->task->settings;
+    float row[METHOD_AUTO * MAX_HORIZONS];
+    int columns = 0;
 
-    if (point->ts >= validation->labels_end)
+    if (!label_is_known(settings, point, settings->primary, validation->until))
         return;
-    float *room = trace_add(&validation->traces[validation->recording], point);
-    for_each_method (method, validation->methods & methods_of(validation->recording)) {
-        memcpy(room, scores->of[method], horizons * sizeof(float));
-        room += horizons;
-    }
+    for_each_method (method, validation->methods & methods_of(validation->recording))
+        for (int horizon = 0; horizon < settings->horizon_count; horizon++)
+            row[columns++] = scores->of[method][horizon];
+    trace_add(&validation->traces[validation->recording], point, row);
 }
 
 static void record_fold(Validation *validation, const Fit *fit, Period fold)
@@ -125,19 +123,32 @@ static void record_fold(Validation *validation, const Fit *fit, Period fold)
     }
 }
 
-static void refuse_one_class(const Task *task, const Fit *fit) pg_attribute_noreturn();
-static void refuse_one_class(const Task *task, const Fit *fit)
+/* The rules' moments are the densest, so they show whether there is anything to tell apart. */
+static void require_both_outcomes(const Validation *validation)
 {
-    if (fit->lacks_negatives)
+    const Task *task = validation->task;
+    const Settings *settings = task->settings;
+    const Trace *trace = &validation->traces[FEATURES_BY_SPAN];
+    int longest = settings->horizon_count - 1;
+    int64 positives;
+
+    if (trace_known(trace, settings, longest, validation->until, &positives) == 0)
+        refuse(ERRCODE_NO_DATA_FOUND,
+               errmsg("relation %s leaves nothing to validate a horizon of %s on", task->log->name,
+                      duration_text(settings->horizons[longest])),
+               errhint("Use a longer period, a shorter horizon or a shorter gap."));
+    int64 known = trace_known(trace, settings, settings->primary, validation->until, &positives);
+    if (known == positives)
         refuse(
             ERRCODE_NO_DATA_FOUND,
             errmsg("an incident is always within the horizon in %s, so there is nothing to learn",
                    task->log->name),
             errhint("Use a shorter horizon, a finer per or a narrower kind of failure."));
-    refuse(ERRCODE_NO_DATA_FOUND,
-           errmsg("too few incidents in %s have an earlier row in their scope to learn from",
-                  task->log->name),
-           errhint("Use a longer period, a coarser per, a shorter gap or a shorter min_lead."));
+    if (positives == 0 || (validation->methods & settings->candidates) == 0)
+        refuse(ERRCODE_NO_DATA_FOUND,
+               errmsg("too few incidents in %s have an earlier row in their scope to learn from",
+                      task->log->name),
+               errhint("Use a longer period, a coarser per, a shorter gap or a shorter min_lead."));
 }
 
 /*
@@ -164,8 +175,9 @@ static Fit *run_folds(Validation *validation, Predictor *predictor, int folds)
         record_fold(validation, fit, fold);
         started = true;
     }
-    if ((validation->methods & task->settings->candidates) == 0)
-        refuse_one_class(task, fit);
+    require_both_outcomes(validation);
+    if (validation->traces[FEATURES_BY_SPAN].halvings > 0)
+        report_sampled_scores();
     return fit;
 }
 
@@ -204,10 +216,19 @@ static void judge_methods(const Validation *validation, Predictor *predictor)
     predictor->chosen = choose_method(predictor, resamples);
 
     FeatureSet set = set_of(predictor->chosen);
-    for (int horizon = 0; horizon < settings->horizon_count; horizon++)
-        predictor->calibrations[horizon] =
-            trace_calibration(&validation->traces[set],
-                              column_of(validation, set, predictor->chosen, horizon), horizon);
+    for (int horizon = 0; horizon < settings->horizon_count; horizon++) {
+        const Trace *trace = &validation->traces[set];
+        int64 positives;
+        int64 known = trace_known(trace, settings, horizon, validation->until, &positives);
+        predictor->calibrations[horizon] = trace_calibration(
+            trace, known, column_of(validation, set, predictor->chosen, horizon), horizon);
+    }
+}
+
+/* The scale of such a network's scores differs between fits, so it keeps one that was validated. */
+static bool is_deep(Method method)
+{
+    return method == METHOD_CNN || method == METHOD_MLP;
 }
 
 Predictor *train_predictor(const Task *unclocked, Period asked)
@@ -227,15 +248,13 @@ Predictor *train_predictor(const Task *unclocked, Period asked)
 
     Validation validation = {.task = &task,
                              .methods = settings->candidates | BASELINE_METHODS,
-                             .labels_end = predictor->seen.until -
-                                           settings->horizons[settings->horizon_count - 1]};
-    const Fit *fit = run_folds(&validation, predictor, settings->method == METHOD_CNN ? 1 : FOLDS);
+                             .until = predictor->seen.until};
+    const Fit *fit = run_folds(&validation, predictor, is_deep(settings->method) ? 1 : FOLDS);
     judge_methods(&validation, predictor);
     for (FeatureSet set = 0; set < FEATURE_SETS; set++)
         trace_free(&validation.traces[set]);
 
-    /* The scale of the CNN's scores differs between fits, so it keeps one that was validated. */
-    if (predictor->chosen != METHOD_CNN)
+    if (!is_deep(predictor->chosen))
         fit = fit_methods(&task, method_bit(predictor->chosen), predictor->seen);
     predictor->fit = *fit;
     return predictor;

@@ -14,8 +14,6 @@ typedef struct Evidence {
     double occasions;
     double warnings; /* occasions that an incident followed */
     double rank;
-    TimestampTz occasion_began;
-    int occasion_scope;
 } Evidence;
 
 static Evidence *gather_evidence(const Task *task, Period period)
@@ -25,21 +23,27 @@ static Evidence *gather_evidence(const Task *task, Period period)
     Evidence *kinds = budget_array(Evidence, log->kind_count, "kinds of event");
     Lookahead lookahead = lookahead_start(task);
     EventCursor cursor = event_cursor(log->store, period.since);
+    Dictionary *scope_kinds = dictionary_create("kinds of event");
+    TimestampTz *began = NULL; /* by scope and kind: the latest occasion */
+    int64 capacity = 0;
     const Event *event;
 
     while ((event = event_take(&cursor, period.until - 1)) != NULL) {
         Evidence *kind = &kinds[event->kind];
         int scope = log->scope_of[event->location];
-        if (kind->occasions > 0 && kind->occasion_scope == scope &&
-            elapsed(kind->occasion_began, event->ts) < horizon)
+        int key[] = {scope, (int)(kind - kinds)};
+        int known = scope_kinds->count;
+        int item = dictionary_add(scope_kinds, (Span){(char *)key, sizeof(key)});
+
+        budget_reserve(began, capacity, item + 1, "kinds of event");
+        if (item < known && elapsed(began[item], event->ts) < horizon)
             continue;
         TimestampTz onset =
             onset_of(task, incident_after(&lookahead, scope,
                                           time_after(event->ts, task->settings->min_lead)));
         kind->occasions++;
         kind->warnings += onset < period.until && onset <= time_after(event->ts, horizon);
-        kind->occasion_began = event->ts;
-        kind->occasion_scope = scope;
+        began[item] = event->ts;
     }
     for (int i = 0; i < log->kind_count; i++)
         kinds[i].name = log->kinds[i].name;

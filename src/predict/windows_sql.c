@@ -61,7 +61,7 @@ static void put_window(Rows *rows, Features *features, TimestampTz data_until)
     put_bigint(rows, events);
     put_datum(rows, PointerGetDatum(features_window(features)), false);
     put_datum(rows, BoolGetDatum(point_is_positive(&features->point, 0)),
-              !features_label_known(features, data_until));
+              !label_is_known(features->task->settings, &features->point, 0, data_until));
     put_duration(rows, onset == DT_NOEND ? -1 : elapsed(moment->ts, onset));
     put_bool(rows, moment->in_storm);
 }

@@ -8,4 +8,5 @@ CREATE FUNCTION train(name text, method text DEFAULT 'auto', options jsonb DEFAU
                       per text DEFAULT 'machine', events regclass DEFAULT 'log')
 RETURNS text RETURN (
     SELECT chosen FROM rasfp.train_predictor(name, events, method, per => per, until => '2025-02-10',
-                                             options => '{"max_samples": 4000}' || options));
+                                             options => options || CASE WHEN method IN ('recent_failure', 'event_count')
+                                                 THEN '{}'::jsonb ELSE '{"max_samples": 4000}' END));

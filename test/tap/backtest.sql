@@ -107,6 +107,31 @@ SELECT throws_like($$SELECT FROM rasfp.backtest('all', 'log', since => '2026-01-
 CREATE VIEW calm AS SELECT * FROM log WHERE severity <> 'FATAL';
 SELECT ok(f1 IS NULL AND verdict LIKE 'no incident%', 'a period without incidents') FROM rasfp.backtest('auto', 'calm') LIMIT 1;
 
+SELECT ok(incidents > 0 AND f1_low IS NULL AND NOT beats_baselines AND verdict LIKE 'too few separate incidents%',
+          'a few incidents prove nothing')
+FROM rasfp.backtest('auto', 'log', until => '2025-02-12') LIMIT 1;
+
+-- Only the time that the events cover counts.
+CREATE VIEW strays AS TABLE log UNION ALL
+SELECT ts, 'R00', 'INFO', '', '', 'clock unset', '' FROM unnest('{1970-01-01,2038-01-01,9999-12-31}'::timestamptz[]) AS ts;
+SELECT results_eq($$SELECT * FROM rasfp.backtest('before', 'strays')$$, $$SELECT * FROM rasfp.backtest('before', 'log')$$,
+                  'stray timestamps change no figure');
+CREATE VIEW drains AS SELECT ts, location FROM log WHERE severity = 'FATAL';
+CREATE VIEW longer_drains AS
+SELECT ts + n * interval '60 days' AS ts, location FROM drains, generate_series(-3, 2) AS n;
+SELECT ok(abs(long.f1 - same.f1) < 0.1 AND long.incidents = same.incidents, 'nor do failures from beyond the log')
+FROM rasfp.sweep('log', '2025-02-10', horizons => '{1 h}', method => 'boosting', failures => 'drains') AS same,
+     rasfp.sweep('log', '2025-02-10', horizons => '{1 h}', method => 'boosting', failures => 'longer_drains') AS long;
+
+SELECT train('roomy', 'boosting', '{"kinds": 12}', 'board') \gset
+CREATE TABLE roomy AS SELECT * FROM rasfp.backtest('roomy', 'log') LIMIT 1;
+SET rasfp.memory_limit = '16MB';
+SELECT train('tight', 'boosting', '{"kinds": 12}', 'board') \gset
+SELECT ok(tight.windows * 28 > 2 * 16e6 / 8 AND abs(tight.f1 - roomy.f1) < 0.03 AND abs(tight.roc_auc - roomy.roc_auc) < 0.05,
+          'a sample of the low scores gives nearly the same model and figures')
+FROM roomy, rasfp.backtest('tight', 'log') AS tight WHERE NOT tight.is_baseline;
+RESET rasfp.memory_limit;
+
 SELECT results_eq($$SELECT n_event, horizon, f1 IS NOT NULL FROM rasfp.sweep('log', '2025-02-10', '{10,60}', '{30 min,1 h}')$$,
                   $$SELECT n, h, true FROM unnest('{10,60}'::int[]) AS n, unnest('{30 min,1 h}'::interval[]) AS h ORDER BY 1, 2$$,
                   'a sweep has a row for each setting');

@@ -1,4 +1,4 @@
-SELECT plan(14);
+SELECT plan(15);
 
 SELECT setseed(0.25) \gset
 CREATE TABLE log AS
@@ -59,6 +59,9 @@ SELECT bag_eq($$SELECT * FROM rasfp.incidents('all_fail', '30 s')$$, 'TABLE in_m
 SELECT throws_like(ours($$'all_fail', '1 s'$$), 'not enough memory for incidents%',
                    'what cannot spill is refused');
 RESET rasfp.memory_limit;
+
+CREATE VIEW addressed AS SELECT now() AS ts, inet '10.0.0.7' AS host, true AS failure;
+SELECT is(scope, '10.0.0.7', 'an address is a host name') FROM rasfp.incidents('addressed', per => 'node');
 
 CREATE TABLE "odd ""name""; --" ("ts" timestamptz, failure boolean);
 SELECT is_empty(ours(quote_literal('"odd ""name""; --"')), 'an empty table with an odd name');

@@ -85,6 +85,12 @@ SELECT is_empty($$SELECT FROM several WHERE (probabilities[1] <= probabilities[2
 SELECT ok(abs(avg(probabilities[n]) / avg(coalesce(lead <= horizon, false)::integer) - 1) < 0.3,
           'on unseen time, the mean probability is near the rate for ' || horizon)
 FROM several, unnest('{15 min,1 h,4 h}'::interval[]) WITH ORDINALITY AS h (horizon, n) GROUP BY horizon;
+SELECT train('one'), train('far', options => '{"horizons": ["7 days"]}') \gset
+SELECT bag_eq($$SELECT ts, probability, alarm FROM rasfp.predict('far', 'log', '2025-02-20')$$,
+              $$SELECT ts, probability, alarm FROM rasfp.predict('one', 'log', '2025-02-20')$$,
+              'a further horizon changes nothing for the primary one');
+SELECT cmp_ok(min(probabilities[2]), '>', 0.99::float8, 'and is certain if an incident always comes')
+FROM rasfp.predict('far', 'log', '2025-02-20');
 SELECT is_empty($$
     SELECT FROM predictions, rasfp.model_info(rasfp.model('auto')) AS info
     WHERE method = 'auto' AND alarm <> (NOT in_storm AND probability >= (info ->> 'threshold')::float8)$$,
@@ -98,7 +104,7 @@ FROM jsonb_to_record(rasfp.model_info(rasfp.model('strict')) -> 'validation')
 SELECT cmp_ok((rasfp.model_info(rasfp.model('roc')) -> 'threshold')::float8, '<',
               (rasfp.model_info(rasfp.model('strict')) -> 'threshold')::float8,
               'the ROC threshold is lower than a strict budget''s');
-SELECT is(train('narrow', options => '{"candidates": ["recent_failure", "event_count"]}'), 'event_count',
+SELECT is(train('narrow', options => '{"candidates": ["recent_failure", "period", "event_count"]}'), 'event_count',
           'auto chooses the better of its candidates');
 
 -- New data.
@@ -137,6 +143,10 @@ FROM (VALUES
     ($$'failing', 'logistic'$$, 'an incident is always within the horizon%'),
     ($$'unheralded', 'logistic', per => 'node'$$, '%have an earlier row in their scope%'),
     ($$'failing', per => 'rack'$$, '%has no column "location"'),
+    ($$'log', horizon => '10 years'$$, '%nothing to validate a horizon%'),
+    ($$'log', horizon => '5 days'$$, 'an incident is always within the horizon%'),
+    ($$'log', 'recent_failure', options => '{"kinds": 5}'$$, 'unknown option "kinds"'),
+    ($$'log', 'period', options => '{"clock": "1 h"}'$$, 'unknown option "clock"'),
     ('NULL', 'events must not be null'), ($$'log', 'magic'$$, 'unknown method "magic"'),
     ($$'log', horizon => '0'$$, 'horizon must be between%'), ($$'log', horizon => '100 years'$$, 'horizon must be between%'),
     ($$'log', min_lead => '2 h'$$, 'min_lead%must be shorter%'), ($$'log', gap => NULL$$, 'gap must not be null'),
@@ -156,7 +166,7 @@ CREATE FUNCTION outcome(model bytea) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM rasfp.model_info(model);
     RETURN (SELECT bool_and(probability BETWEEN 0 AND 1) IS NOT FALSE
-            FROM rasfp._predict(model, 'hour', NULL, NULL, NULL, NULL));
+            FROM rasfp._predict(model, 'hour', NULL, NULL, NULL, NULL, NULL));
 EXCEPTION WHEN invalid_binary_representation OR undefined_column THEN
     RETURN 'refused';
 END
