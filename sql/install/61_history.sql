@@ -153,8 +153,10 @@ BEGIN
         CREATE POLICY rasfp_archive ON %1$s AS RESTRICTIVE FOR DELETE USING (%2$L::regclass IS NOT NULL);
         DROP POLICY IF EXISTS rasfp_source ON %2$s;
         CREATE POLICY rasfp_source ON %2$s FOR SELECT
-            USING (has_table_privilege(%1$L::regclass,
-                                       'SELECT') AND NOT row_security_active(%1$L::regclass));
+            USING (has_table_privilege(%1$L::regclass, 'SELECT')
+                   AND NOT row_security_active(%1$L::regclass)
+                   AND (SELECT has_schema_privilege(relnamespace, 'USAGE') FROM pg_class
+                        WHERE oid = %1$L::regclass));
         ALTER TABLE %2$s ENABLE ROW LEVEL SECURITY
         $sql$, source, archive);
 END

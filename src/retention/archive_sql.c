@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -55,20 +56,39 @@ struct ArchiveScan {
     SysScanDesc rows;
 };
 
-void archive_check_reader(Oid archive, Oid role)
+static bool may_use_schema(Oid role, Oid schema)
+{
+    return DatumGetBool(DirectFunctionCall3(has_schema_privilege_id_id, ObjectIdGetDatum(role),
+                                            ObjectIdGetDatum(schema),
+                                            CStringGetTextDatum("USAGE")));
+}
+
+void archive_check_reader(Oid archive, Oid archived, Oid role)
 {
     Oid source = source_of_archive(archive);
+    bool is_owner = has_privs_of_role(role, relation_owner(archive));
 
     if (!OidIsValid(source)) {
-        if (!has_privs_of_role(role, relation_owner(archive)))
+        if (!is_owner)
             aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(archive));
         return;
     }
     if (pg_class_aclcheck(source, role, ACL_SELECT) != ACLCHECK_OK ||
+        !may_use_schema(role, get_rel_namespace(source)) ||
         check_enable_rls(source, role, true) == RLS_ENABLED)
         refuse(ERRCODE_INSUFFICIENT_PRIVILEGE,
                errmsg("permission denied for the archived rows of %s", qualified_name(source)),
                errdetail("Only a role that may read every row and column of it may read them."));
+
+    /* Chunks keep dropped columns. Only a foreign table that the view vouches for hides them. */
+    History history = history_of(source);
+    if (!is_owner && (history.archived != archived || !OidIsValid(history.view)))
+        refuse(ERRCODE_INSUFFICIENT_PRIVILEGE,
+               errmsg("permission denied for the archived rows of %s", qualified_name(source)),
+               errdetail("%s is not in step with it, and could show a dropped column.",
+                         qualified_name(archived)),
+               errhint("Read its history view. If that is gone, the owner can call "
+                       "rasfp.refresh_history."));
 }
 
 /* The primary key, if it still starts with last_time and first_time. */

@@ -26,7 +26,7 @@ typedef struct ChunkEntry {
 typedef struct ArchiveScan ArchiveScan;
 
 /* Raises an error, rather than show a role that may not see everything a shorter history. */
-void archive_check_reader(Oid archive, Oid role);
+void archive_check_reader(Oid archive, Oid archived, Oid role);
 
 /* The chunks that overlap a time range. Checks no rights, and runs no user's code. */
 ArchiveScan *archive_scan_begin(Oid archive, Snapshot snapshot, Range time);

@@ -35,10 +35,11 @@ static void begin_scan(ForeignScanState *node, int flags)
 {
     const ForeignScan *plan = (ForeignScan *)node->ss.ps.plan;
     Oid role = linitial_oid(list_nth(plan->fdw_private, PLAN_ROLE));
+    Oid archived = RelationGetRelid(node->ss.ss_currentRelation);
     HistoryScan *scan = node->fdw_state = palloc0(sizeof(HistoryScan));
 
-    scan->layout = layout_open(RelationGetRelid(node->ss.ss_currentRelation));
-    archive_check_reader(scan->layout->archive, OidIsValid(role) ? role : GetUserId());
+    scan->layout = layout_open(archived);
+    archive_check_reader(scan->layout->archive, archived, OidIsValid(role) ? role : GetUserId());
     scan->columns = list_nth(plan->fdw_private, PLAN_COLUMNS);
     scan->condition = condition_compile(plan->scan.plan.qual, scan->layout, &node->ss.ps);
     scan->scan_context = scratch_context();

@@ -8,6 +8,7 @@ CREATE ROLE bypasser BYPASSRLS;
 CREATE SCHEMA site AUTHORIZATION keeper;
 CREATE SCHEMA den AUTHORIZATION stranger;
 GRANT USAGE ON SCHEMA site, den TO PUBLIC;
+GRANT CREATE ON SCHEMA public TO analyst;
 SET search_path = site, public;
 
 SET ROLE keeper;
@@ -62,6 +63,29 @@ SELECT is(rows_in('t_history'), 288::bigint, 'a grant on the table opens its his
 SELECT ok(rows_in($$rasfp.incidents('t', since => '2020-01-01 01:00Z')$$) > 0, 'to workflows too');
 PREPARE counted AS SELECT count(*) FROM t_history;
 SELECT lives_ok('EXECUTE counted', 'and to a prepared statement');
+
+CREATE FOREIGN TABLE public.own (ts timestamptz OPTIONS (role 'time'),
+                                 CONSTRAINT rasfp_archive CHECK ('t_archive'::regclass IS NOT NULL)) SERVER rasfp_archive;
+SELECT throws_ok('TABLE own', '42501', NULL, 'but not to its own foreign table, which could name a dropped column');
+DROP FOREIGN TABLE own;
+
+RESET ROLE;
+CREATE SCHEMA vault AUTHORIZATION keeper;
+SET ROLE keeper;
+GRANT SELECT ON t_archive TO analyst;
+ALTER TABLE t SET SCHEMA vault;
+SET ROLE analyst;
+SELECT throws_ok('TABLE t_history', '42501', NULL, 'moving the table to a closed schema closes its history');
+SELECT is(rows_in('t_archive'), 0::bigint, 'and its chunks');
+SET ROLE keeper;
+ALTER TABLE vault.t SET SCHEMA site;
+ALTER TABLE t DROP temp CASCADE;
+SET ROLE analyst;
+SELECT throws_ok('SELECT temp FROM t_archived', '42501', NULL, 'a column dropped by hand is hidden at once');
+SET ROLE keeper;
+SELECT rasfp.refresh_history('t') \gset
+SET ROLE analyst;
+SELECT is(rows_in('t_archived'), 276::bigint, 'and the others return with the view');
 
 SET ROLE keeper;
 ALTER TABLE t ENABLE ROW LEVEL SECURITY;
