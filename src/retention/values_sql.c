@@ -1,15 +1,18 @@
 #include "postgres.h"
 
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
+#include "utils/datum.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "base/errors.h"
 #include "base/job.h"
@@ -207,6 +210,17 @@ static Datum value_of_image(const ColumnLoader *loader, Span image)
                               : PointerGetDatum(cstring_to_text_with_len(image.data, image.length));
 }
 
+/* Two values can print alike and yet differ, as a tsquery's nested operators do. */
+static bool is_same_value(const ColumnLoader *loader, Datum value, Datum again)
+{
+    if (datum_image_eq(value, again, loader->by_value, loader->length))
+        return true;
+
+    TypeCacheEntry *type = lookup_type_cache(loader->type, TYPECACHE_EQ_OPR_FINFO);
+    return !OidIsValid(type->eq_opr) ||
+           DatumGetBool(FunctionCall2Coll(&type->eq_opr_finfo, C_COLLATION_OID, value, again));
+}
+
 static void write_forms(ColumnLoader *loader)
 {
     Cells *cells = loader->cells;
@@ -219,8 +233,10 @@ static void write_forms(ColumnLoader *loader)
         CHECK_FOR_INTERRUPTS();
         MemoryContextSwitchTo(scratch);
 
-        Span stored = write_form(&form, value_of_image(loader, loader->images->words[i]));
-        if (!span_equal(stored, write_form(&form, read_form(&form, stored))))
+        Datum value = value_of_image(loader, loader->images->words[i]);
+        Span stored = write_form(&form, value);
+        Datum again = read_form(&form, stored);
+        if (!is_same_value(loader, value, again) || !span_equal(stored, write_form(&form, again)))
             refuse(
                 ERRCODE_FEATURE_NOT_SUPPORTED,
                 errmsg("a value of column \"%s\" would not come back as it is", cells->key),

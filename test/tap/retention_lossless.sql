@@ -155,4 +155,9 @@ ALTER TABLE log ADD failure boolean DEFAULT true;
 ALTER TABLE log_before ADD failure boolean DEFAULT true;
 SELECT is(differences($$rasfp.incidents('log', per => 'rack')$$, $$rasfp.incidents('log_before', per => 'rack')$$),
           0::bigint, 'even with columns that the view has yet to learn of');
+
+CREATE TABLE misprinted AS SELECT timestamptz '2020-01-01' AS ts, tsquery 'a & (b & c)' AS query;
+SELECT rasfp.add_retention_policy('misprinted', '1 day') \gset
+SELECT throws_like($$SELECT rasfp.retention_preview('misprinted')$$, '%"query" would not come back as it is',
+                   'a value that prints as another is refused');
 SELECT * FROM finish();
