@@ -11,6 +11,7 @@
 #include "catalog/pg_rewrite.h"
 #include "commands/policy.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteSupport.h"
@@ -204,8 +205,27 @@ AttrNumber *history_columns(const Source *source, History history)
     return numbers;
 }
 
+static Datum added_value(Relation relation, AttrNumber number, bool *is_null)
+{
+    return getmissingattr(RelationGetDescr(relation), number, is_null);
+}
+
+static Datum required_default(Relation relation, AttrNumber number, bool *is_null)
+{
+    Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), number - 1);
+
+    *is_null = true;
+    if (!attribute->attnotnull || !attribute->atthasdef || attribute->attgenerated)
+        return 0;
+
+    Node *fallback = eval_const_expressions(NULL, build_column_default(relation, number));
+    *is_null = !IsA(fallback, Const) || castNode(Const, fallback)->constisnull;
+    return *is_null ? 0 : castNode(Const, fallback)->constvalue;
+}
+
 /* A partitioned table keeps the value in its partitions. */
-char *column_filler(Oid source, const char *column)
+static char *printed_filler(Oid source, const char *column,
+                            Datum (*find)(Relation, AttrNumber, bool *))
 {
     char *text = NULL;
     ListCell *cell;
@@ -214,7 +234,7 @@ char *column_filler(Oid source, const char *column)
         Relation relation = relation_open(lfirst_oid(cell), NoLock);
         AttrNumber number = get_attnum(lfirst_oid(cell), column);
         bool is_null = true, is_varlena;
-        Datum value = number > 0 ? getmissingattr(RelationGetDescr(relation), number, &is_null) : 0;
+        Datum value = number > 0 ? find(relation, number, &is_null) : 0;
         Oid output;
 
         if (!is_null && text == NULL) {
@@ -224,6 +244,14 @@ char *column_filler(Oid source, const char *column)
         relation_close(relation, NoLock);
     }
     return text;
+}
+
+/* A rewrite of the table forgets the added value, but a NOT NULL column can't have got NULL. */
+char *column_filler(Oid source, const char *column)
+{
+    char *added = printed_filler(source, column, added_value);
+
+    return added != NULL ? added : printed_filler(source, column, required_default);
 }
 
 static char *filler_sql(const Source *source, const Column *column)

@@ -182,4 +182,12 @@ INSERT INTO "a ""b""; %s" VALUES ('2020-01-01', now(), 'x');
 SELECT rasfp.add_retention_policy('"a ""b""; %s"', '1 day', 0.1, time_column => 'when %I', place_column => 'wh''ere') \gset
 CALL rasfp.run_retention('"a ""b""; %s"');
 SELECT is(restored, 1::bigint, 'names stay names') FROM rasfp.restore_rows('"a ""b""; %s"');
+
+CREATE TABLE rewritten AS SELECT * FROM readings(1, 1);
+SELECT rasfp.add_retention_policy('rewritten', '1 day') \gset
+CALL rasfp.run_retention('rewritten');
+ALTER TABLE rewritten ADD site varchar(5) NOT NULL DEFAULT 'a', ADD id serial;
+SELECT rasfp.refresh_history('rewritten') \gset
+SELECT results_eq('SELECT DISTINCT site::text, id FROM rewritten_history', $$VALUES ('a', NULL::integer)$$,
+                  'a required column has its constant default, even after a rewrite');
 SELECT * FROM finish();
