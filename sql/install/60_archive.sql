@@ -40,6 +40,10 @@ RETURNS TABLE (live integer, archived integer, filler text)
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'rasfp_history_columns';
 COMMENT ON FUNCTION rasfp._history_columns IS 'Internal: pairs live and archived column numbers';
 
+CREATE FUNCTION rasfp._label_changes(archived regclass) RETURNS TABLE (stale text, wanted text)
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'rasfp_label_changes';
+COMMENT ON FUNCTION rasfp._label_changes IS 'Internal: the notes on enums that an archive should change';
+
 CREATE FUNCTION rasfp._time_column(source regclass) RETURNS text
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'rasfp_time_column';
 COMMENT ON FUNCTION rasfp._time_column IS 'Internal: the name of a table''s time column';

@@ -120,6 +120,23 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._follow_types IS 'Internal: gives a history the live column types';
 
+-- src/retention/labels_sql.h says what these constraints are for.
+CREATE FUNCTION rasfp._follow_labels(parts rasfp._parts) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET array_nulls = on
+AS $$
+DECLARE
+    change record;
+BEGIN
+    FOR change IN SELECT * FROM rasfp._label_changes(parts.archived) LOOP
+        EXECUTE format('ALTER TABLE %s %s', parts.archive, concat_ws(
+            ', ', 'DROP CONSTRAINT ' || quote_ident(change.stale),
+            'ADD CONSTRAINT rasfp_labels_' || nextval(pg_get_serial_sequence(parts.archive::text, 'id'))
+            || ' CHECK (' || change.wanted || ')'));
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION rasfp._follow_labels IS 'Internal: notes the values of archived enums';
+
 -- The view reads with its reader's rights, so everyone may try it.
 CREATE FUNCTION rasfp._make_view(parts rasfp._parts, view_name text) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -161,6 +178,7 @@ BEGIN
     IF parts.archived IS NULL THEN
         parts.archived := rasfp._make_archived(parts.archive);
     END IF;
+    PERFORM rasfp._follow_labels(parts);
     IF parts.history IS NOT NULL
        AND NOT EXISTS (SELECT FROM rasfp._column_pairs(parts) WHERE name IS DISTINCT FROM old_name) THEN
         RETURN parts;
@@ -178,6 +196,7 @@ BEGIN
                                               parts.archive::text, 'id')), 'added', added.filler));
     END LOOP;
     PERFORM rasfp._follow_types(parts, changed, conversion, path);
+    PERFORM rasfp._follow_labels(parts);
     parts.history := rasfp._make_view(parts, view_name);
     PERFORM rasfp._note_columns(parts.archive, jsonb_agg(to_jsonb(c) - '{number,collation_id}'::text[]))
     FROM rasfp._archived_columns(parts.archived) AS c;

@@ -53,6 +53,7 @@ static void start_loading(DestReceiver *self, int operation, TupleDesc descripti
     batch->columns = palloc(description->natts * sizeof(Cells));
     loader->columns = palloc(description->natts * sizeof(ColumnLoader));
     loader->loaded->names = palloc(description->natts * sizeof(char *));
+    loader->loaded->labels = palloc(description->natts * sizeof(Labels *));
     for (int i = 0; i < description->natts; i++) {
         Form_pg_attribute attribute = TupleDescAttr(description, i);
         const LayoutColumn *column = layout_find(loader->layout, NameStr(attribute->attname));
@@ -63,6 +64,7 @@ static void start_loading(DestReceiver *self, int operation, TupleDesc descripti
         loader->loaded->names[i] = column->name;
         loader->columns[i] = column_loader(&batch->columns[i], column->key, attribute->atttypid,
                                            loader->query.capacity);
+        loader->loaded->labels[i] = labels_of(loader->layout->archive, loader->columns[i].type);
     }
     MemoryContextSwitchTo(executor);
 }
@@ -195,6 +197,24 @@ LoadedBatch *batch_load(const Layout *layout, BatchQuery query)
         column_finish(&loader.columns[i], loaded->batch.rows);
     find_roles(&loader);
     return loaded;
+}
+
+void use_stored_labels(LoadedBatch *loaded)
+{
+    for (int column = 0; column < loaded->batch.column_count; column++) {
+        Cells *cells = &loaded->batch.columns[column];
+
+        for (int i = 0; loaded->labels[column] != NULL && i < cells->string_count; i++) {
+            Span stored = stored_label(loaded->labels[column], cells->strings[i]);
+
+            if (stored.data == NULL)
+                refuse(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                       errmsg("a new value of column \"%s\" has the former name of another",
+                              loaded->names[column]),
+                       errhint("Call rasfp.refresh_history, or run the policy again."));
+            cells->strings[i] = stored;
+        }
+    }
 }
 
 /* False if no row has a place, or one is too long to be worth keeping. */

@@ -9,8 +9,9 @@
 
 typedef struct LoadedBatch {
     Batch batch;
-    const char **names; /* by column */
-    bool is_full;       /* the query may have more rows */
+    const char **names;    /* by column */
+    const Labels **labels; /* by column */
+    bool is_full;          /* the query may have more rows */
     bool has_place_range;
     int64 table_bytes;
 } LoadedBatch;
@@ -37,6 +38,9 @@ Cells *batch_column(const LoadedBatch *loaded, const char *name);
 
 /* The column if it holds text, one that prints its integers, or else NULL. */
 const Cells *as_strings(const Cells *cells, int rows);
+
+/* Gives enums' values the names that chunks know them by. Call it last before packing. */
+void use_stored_labels(LoadedBatch *loaded);
 
 typedef struct ChunkNotes {
     bool exact;

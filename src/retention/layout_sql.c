@@ -68,6 +68,7 @@ Layout *layout_open(Oid archived)
         column->content = CONTENT_STORED;
         column->key = column->name = pstrdup(NameStr(attribute->attname));
         column->type = getBaseType(attribute->atttypid);
+        column->labels = labels_of(layout->archive, column->type);
         for (size_t j = 0; j < lengthof(ORIGIN_COLUMNS); j++)
             if (strcmp(column->name, ORIGIN_COLUMNS[j].name) == 0 &&
                 attribute->atttypid == ORIGIN_COLUMNS[j].type)
@@ -103,6 +104,7 @@ Layout *layout_of_source(const Source *source, History history)
         layout->columns[i] = (LayoutColumn){.content = CONTENT_STORED,
                                             .name = live->name,
                                             .type = live->type,
+                                            .labels = labels_of(stored->archive, live->type),
                                             .key = old != NULL ? old->key : live->name};
         if (old == stored->time)
             layout->time = &layout->columns[i];
@@ -153,12 +155,22 @@ Datum rasfp_history_parts(PG_FUNCTION_ARGS)
     return 0;
 }
 
+static const char *stored_filler(const Source *source, const Column *column, Oid archive)
+{
+    const char *filler = column_filler(source->relation, column->name);
+
+    if (filler == NULL || !OidIsValid(archive))
+        return filler;
+    return stored_label(labels_of(archive, column->type), span_of(filler)).data;
+}
+
 PG_FUNCTION_INFO_V1(rasfp_history_columns);
 Datum rasfp_history_columns(PG_FUNCTION_ARGS)
 {
     Rows *rows = rows_begin(fcinfo);
     const Source *source = source_open_live(PG_GETARG_OID(0));
-    const AttrNumber *numbers = history_columns(source, history_of(source->relation));
+    History history = history_of(source->relation);
+    const AttrNumber *numbers = history_columns(source, history);
     bool is_owner = relation_owner(source->relation) == GetUserId();
     int level = pin_settings();
 
@@ -166,7 +178,7 @@ Datum rasfp_history_columns(PG_FUNCTION_ARGS)
         put_int(rows, source->columns[i].number);
         put_datum(rows, Int32GetDatum(numbers[i]), numbers[i] == 0);
         put_text(rows, numbers[i] == 0 && is_owner
-                           ? column_filler(source->relation, source->columns[i].name)
+                           ? stored_filler(source, &source->columns[i], history.archive)
                            : NULL);
     }
     unpin_settings(level);

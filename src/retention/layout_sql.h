@@ -3,6 +3,7 @@
 #define RASFP_RETENTION_LAYOUT_SQL_H
 
 #include "base/history.h"
+#include "retention/labels_sql.h"
 
 /* What a column holds. The last four tell where a row came from. */
 typedef enum Content {
@@ -17,9 +18,10 @@ typedef enum Content {
 typedef struct LayoutColumn {
     Content content;
     const char *name;
-    Oid type;           /* a domain's base type */
-    const char *key;    /* its name in chunks */
-    const char *filler; /* its printed value where a chunk lacks it, or NULL */
+    Oid type;             /* a domain's base type */
+    const char *key;      /* its name in chunks */
+    const char *filler;   /* its printed value where a chunk lacks it, or NULL */
+    const Labels *labels; /* of an enum, or NULL */
 } LayoutColumn;
 
 typedef struct Layout {

@@ -77,6 +77,7 @@ Datum rasfp_pack_batch(PG_FUNCTION_ARGS)
         Loss loss = apply_loss(policy, loaded);
         Oid archive = moves ? policy->history.archive : InvalidOid;
 
+        use_stored_labels(loaded);
         store_rows(loaded, &loss, true, archive, &totals);
         store_rows(loaded, &loss, false, archive, &totals);
     }
@@ -117,6 +118,7 @@ Datum rasfp_repack(PG_FUNCTION_ARGS)
 
     if (loaded->batch.times == NULL)
         elog(ERROR, "rows to pack lack their time column");
+    use_stored_labels(loaded);
 
     int tile_count = rows > 0 ? batch_tiles(&loaded->batch, all_rows(rows), rows, &tiles) : 0;
     for (int i = 0; i < tile_count; i++) {

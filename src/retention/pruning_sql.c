@@ -54,6 +54,7 @@ struct Condition {
     Oid column_type, value_type;
     bool is_array; /* the column matches any of its items */
     ExprState *value;
+    const Labels *labels;
 
     Range range;
     bool any_place;
@@ -129,6 +130,7 @@ static Condition *compile_comparison(Oid operator, List * sides, Oid collation, 
     condition->comparison = comparison;
     condition->column_type = column->type;
     condition->value_type = type;
+    condition->labels = column->labels;
     condition->is_array = is_array;
     condition->value = ExecInitExpr((Expr *)value, scan);
     return condition;
@@ -227,7 +229,11 @@ static void bind_place(Condition *condition, Datum value)
 
     getTypeOutputInfo(condition->value_type, &output, &is_varlena);
 
-    char *name = OidOutputFunctionCall(output, value);
+    Span stored = stored_label(condition->labels, span_of(OidOutputFunctionCall(output, value)));
+    if (stored.data == NULL)
+        return;
+
+    char *name = pstrdup(stored.data);
     if (condition->comparison == LIKE)
         name[strcspn(name, "%_\\")] = '\0';
     /* Only ASCII keeps its place in the order when a dump is restored in another encoding. */

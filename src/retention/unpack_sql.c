@@ -43,7 +43,8 @@ static UnpackedColumn filler_of(const LayoutColumn *column)
     getTypeInputInfo(column->type, &input, &parameter);
 
     int level = pin_settings();
-    Datum value = OidInputFunctionCall(input, pstrdup(column->filler), parameter, -1);
+    Datum value = OidInputFunctionCall(
+        input, pstrdup(present_label(column->labels, span_of(column->filler)).data), parameter, -1);
     unpin_settings(level);
     return same_value(value, false);
 }
@@ -62,10 +63,10 @@ static UnpackedColumn unpack_column(const LayoutColumn *column, int match, Chunk
 {
     if (match >= 0) {
         const Cells *cells = chunk_column(chunk, match);
-        return (UnpackedColumn){
-            .values = column_values(cells, chunk->rows, column->type, chunk->encoding),
-            .nulls = cells->nulls,
-            .stride = 1};
+        return (UnpackedColumn){.values = column_values(cells, chunk->rows, column->type,
+                                                        column->labels, chunk->encoding),
+                                .nulls = cells->nulls,
+                                .stride = 1};
     }
     switch (column->content) {
     case CONTENT_CHUNK:

@@ -326,7 +326,8 @@ char *local_string(Span bytes, const char *encoding)
     return local == bytes.data ? pnstrdup(bytes.data, bytes.length) : local;
 }
 
-static Datum *string_values(const Cells *cells, Oid type, const char *encoding)
+static Datum *string_values(const Cells *cells, Oid type, const Labels *labels,
+                            const char *encoding)
 {
     Datum *values = budget_array(Datum, cells->string_count, WHAT);
     Form form = form_of(type, cells->storage);
@@ -337,7 +338,7 @@ static Datum *string_values(const Cells *cells, Oid type, const char *encoding)
 
         CHECK_FOR_INTERRUPTS();
         if (cells->storage != STORE_BINARY)
-            string = span_of(local_string(string, encoding));
+            string = present_label(labels, span_of(local_string(string, encoding)));
         values[i] = cells->storage == STORE_CHARACTERS ? CStringGetTextDatum(string.data)
                                                        : read_form(&form, string);
     }
@@ -388,7 +389,8 @@ static bool is_stored_for(const Cells *cells, Oid type)
            (cells->storage != STORE_DECIMAL || type == NUMERICOID);
 }
 
-Datum *column_values(const Cells *cells, int rows, Oid type, const char *encoding)
+Datum *column_values(const Cells *cells, int rows, Oid type, const Labels *labels,
+                     const char *encoding)
 {
     Datum *values = budget_array(Datum, rows, WHAT);
     const int64 *words = cells->words;
@@ -397,7 +399,7 @@ Datum *column_values(const Cells *cells, int rows, Oid type, const char *encodin
     if (!is_stored_for(cells, type))
         refuse_cells(cells, psprintf("was not stored as %s", format_type_be(type)));
     if (holds_strings(cells)) {
-        const Datum *strings = string_values(cells, type, encoding);
+        const Datum *strings = string_values(cells, type, labels, encoding);
         for (int row = 0; row < rows; row++)
             values[row] = cells->nulls[row] ? 0 : strings[words[row]];
     } else if (cells->storage == STORE_DECIMAL) {

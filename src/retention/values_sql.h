@@ -5,6 +5,7 @@
 #include "datatype/timestamp.h"
 
 #include "retention/cells.h"
+#include "retention/labels_sql.h"
 
 /* Collects one column of a query's rows. */
 typedef struct ColumnLoader {
@@ -25,7 +26,8 @@ int column_load(ColumnLoader *loader, int row, Datum value, bool is_null);
 void column_finish(ColumnLoader *loader, int rows);
 
 /* The values of a chunk's column. Checks them as strictly as input from a user. */
-Datum *column_values(const Cells *cells, int rows, Oid type, const char *encoding);
+Datum *column_values(const Cells *cells, int rows, Oid type, const Labels *labels,
+                     const char *encoding);
 
 /* A word of a time column, with "timestamp" and "date" taken as UTC. */
 TimestampTz time_of_word(Oid type, int64 word);

@@ -18,12 +18,14 @@ new_database origin WIN1252
 sql -d origin -c 'CREATE EXTENSION rasfp'
 sql -U dumper -d origin >/dev/null <<'SQL'
 CREATE TYPE mood AS ENUM ('süß', 'ok');
+CREATE TYPE state AS ENUM ('früh', 'spät');
 CREATE TABLE events (ts timestamptz, failure boolean);
-CREATE TABLE t (gone integer, ts timestamptz, node text, "größe" float8, moods mood[]);
+CREATE TABLE t (gone integer, ts timestamptz, node text, "größe" float8, moods mood[], state state DEFAULT 'früh');
 INSERT INTO t SELECT i, timestamptz '2020-01-01' + i * interval '1 min', (ARRAY['a', '€', 'é'])[1 + i % 3], sin(i), '{süß}'
 FROM generate_series(1, 500) AS i;
 SELECT rasfp.add_retention_policy('t', '1 day', 0.01, events => 'events');
 CALL rasfp.run_retention();
+ALTER TYPE state RENAME VALUE 'früh' TO 'early';
 SELECT rasfp.drop_column('t', 'gone');
 ALTER TABLE t RENAME node TO host;
 ALTER TABLE t ADD site text DEFAULT 'x';
