@@ -145,6 +145,8 @@ DECLARE
     entry rasfp._log_row := task.entry;
     policy rasfp._policy_row;
     parts rasfp._parts;
+    -- Such a step moves no row, so it spares the locks and checks on every other partition.
+    releases boolean := coalesce(cardinality(task.partitions), 0) > 0;
 BEGIN
     IF rasfp._owner(task.source) IS NULL THEN
         PERFORM rasfp._store_policy(task.store, task.archive, NULL);
@@ -157,7 +159,7 @@ BEGIN
         RETURN;
     END IF;
     parts := rasfp._lock_history(task.source, false);
-    IF parts.archive = task.archive AND parts.source = task.source THEN
+    IF parts.archive = task.archive AND parts.source = task.source AND NOT releases THEN
         PERFORM rasfp._sync_history(task.source);
     END IF;
     policy := (rasfp._policy_of(task.archive)).policy;
@@ -166,14 +168,16 @@ BEGIN
         task.entry := entry;
         RETURN;
     END IF;
-    PERFORM rasfp._confirm_policy(policy);
-    IF task.edges IS NULL THEN
-        task := rasfp._plan_task(task, policy);
-    ELSIF cardinality(task.partitions) > 0 THEN
+    IF releases THEN
         entry.released_bytes := entry.released_bytes + rasfp._release_partition(task.source,
                                                                                 task.partitions[1]);
         task.partitions := CASE WHEN clock_timestamp() < task.deadline THEN task.partitions[2:] END;
         task.entry := entry;
+        RETURN;
+    END IF;
+    PERFORM rasfp._confirm_policy(policy);
+    IF task.edges IS NULL THEN
+        task := rasfp._plan_task(task, policy);
     ELSE
         task := rasfp._archive_batch(task, policy);
     END IF;
