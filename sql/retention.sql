@@ -29,3 +29,12 @@ SELECT count(*) > 0 AS ranked FROM rasfp.rank_sensors('telemetry');
 SELECT rasfp.retype_column('telemetry', 'total_power', 'double precision', 'total_power / 1000');
 SELECT rasfp.drop_column('telemetry', 'fan3');
 SELECT rasfp.remove_retention_policy('telemetry');
+
+-- Neither a partition nor a new parent has the table's archived rows.
+CREATE TABLE top (ts timestamptz, failure boolean) PARTITION BY RANGE (ts);
+CREATE TABLE middle (LIKE top) PARTITION BY RANGE (ts);
+CREATE TABLE bottom PARTITION OF middle DEFAULT;
+SELECT rasfp.add_retention_policy('middle', '1 day');
+ALTER TABLE top ATTACH PARTITION middle DEFAULT;
+SELECT count(*) FROM rasfp.incidents('top');
+SELECT count(*) FROM rasfp.incidents('bottom');

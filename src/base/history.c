@@ -4,6 +4,7 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/table.h"
+#include "catalog/partition.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
@@ -294,6 +295,34 @@ static void report_unread_archives(const Source *source)
     }
 }
 
+/* Only a table with an archive is locked, since a query may skip thousands of partitions. */
+static void report_relative(const Source *source, Oid relative)
+{
+    Relation table = OidIsValid(linked_by_policy(relative, ARCHIVE_LINK))
+                         ? try_relation_open(relative, AccessShareLock)
+                         : NULL;
+
+    if (table == NULL)
+        return;
+    ereport(NOTICE,
+            errmsg("table %s leaves out the archived rows of %s", source->name,
+                   qualified_name(relative)),
+            errhint("Only %s, and its history view, include them.", qualified_name(relative)),
+            errhidecontext(true));
+    relation_close(table, AccessShareLock);
+}
+
+/* A partition's old rows are in its parent's archive, unless it was attached with its own. */
+static void report_relatives_archives(const Source *source)
+{
+    List *relatives = find_all_inheritors(source->relation, NoLock, NULL);
+    ListCell *cell;
+
+    if (get_rel_relispartition(source->relation))
+        relatives = list_concat(relatives, get_partition_ancestors(source->relation));
+    for_each_from(cell, relatives, 1) report_relative(source, lfirst_oid(cell));
+}
+
 /* Not the view itself, which lags behind a new or renamed column until the next run. */
 const char *history_sql(const Source *source)
 {
@@ -301,6 +330,7 @@ const char *history_sql(const Source *source)
     StringInfoData unpacked;
 
     report_unread_archives(source);
+    report_relatives_archives(source);
     if (!OidIsValid(history.archive))
         return source->sql;
     if (!OidIsValid(history.view))
