@@ -126,7 +126,13 @@ static bool add_new_values(Labels *labels)
     int known = labels->present->count;
 
     for (int i = 0; i < values->n_members; i++) {
-        char *name = NameStr(((Form_pg_enum)GETSTRUCT(&values->members[i]->tuple))->enumlabel);
+        Form_pg_enum value = (Form_pg_enum)GETSTRUCT(&values->members[i]->tuple);
+
+        /* A value that this transaction added can't be used yet. */
+        if (EnumUncommitted(value->oid))
+            continue;
+
+        char *name = NameStr(value->enumlabel);
         int number = dictionary_add(labels->present, span_of(name));
 
         while (number == labels->stored->count &&

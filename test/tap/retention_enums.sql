@@ -18,7 +18,10 @@ CALL rasfp.run_retention();
 ALTER TYPE host RENAME VALUE 'n001' TO 'z';
 SELECT agrees('archived rows follow a renamed value at once');
 ALTER TYPE host RENAME VALUE 'n002' TO 'n001';
+BEGIN;
 ALTER TYPE host ADD VALUE 'n002';
+SELECT lives_ok($$SELECT rasfp.refresh_history('t')$$, 'a value may be added in the transaction of a refresh');
+COMMIT;
 SELECT agrees('even when its name goes to another');
 
 ALTER TABLE t ADD spare host DEFAULT 'n002', ADD other host DEFAULT 'z';
