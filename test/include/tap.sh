@@ -7,14 +7,23 @@ sql() {
     psql -XqAt -v ON_ERROR_STOP=1 "$@"
 }
 
-# check NAME EXPECTED ACTUAL
+# check NAME A B: passes if they are equal.
 check() {
     checks=$((checks + 1))
     if [ "$2" = "$3" ]; then
         echo "ok - $1"
     else
-        printf 'not ok - %s\n# expected: %s\n# got: %s\n' "$1" "$2" "$3"
+        printf 'not ok - %s\n# this: %s\n# is not: %s\n' "$1" "$2" "$3"
     fi
+}
+
+# Until a query gives true, for at most two minutes.
+wait_for() {
+    local deadline=$((SECONDS + 120))
+    until [ "$(sql -c "$1" 2>/dev/null)" = t ]; do
+        [ "$SECONDS" -lt "$deadline" ] || { echo "# gave up waiting for: $1" && return 1; }
+        sleep 0.02
+    done
 }
 
 finish() {

@@ -2,7 +2,7 @@
 # No row is lost or doubled by writers, a second run, a cancel or kill -9. ROUNDS sets the length.
 set -euo pipefail
 . scripts/server.sh
-. test/scenario_helpers.sh
+. test/include/tap.sh
 
 start_server "rasfp.memory_limit = 4MB" "client_min_messages = error" "restart_after_crash = on"
 RANDOM=1
@@ -69,19 +69,19 @@ for signal in INT KILL; do
     for ((round = 0; hits < ${ROUNDS:-3} && round < 5 * ${ROUNDS:-3}; round++)); do
         disturb "$signal"
     done
-    is "SIG$signal met runs at work" "$hits" "${ROUNDS:-3}"
-    is "the history agreed with the ledger, during them and after" "$disagreements" 0
+    check "SIG$signal met runs at work" "$hits" "${ROUNDS:-3}"
+    check "the history agreed with the ledger, during them and after" "$disagreements" 0
 done
-is "the log shows them as interrupted" \
+check "the log shows them as interrupted" \
     "$(sql -c "SELECT count(*) >= 3 FROM rasfp.retention_log WHERE status = 'interrupted'")" t
 run
-is "the next run finishes the work" "$(sql -c 'SELECT agrees(), count(*) FROM t')" 't|0'
-is "and the log counts each row once" \
+check "the next run finishes the work" "$(sql -c 'SELECT agrees(), count(*) FROM t')" 't|0'
+check "and the log counts each row once" \
     "$(sql -c 'SELECT sum(rows) = (SELECT sum(rows) FROM ledger) FROM rasfp.retention_log')" t
 
 # Two runs, the second of which would truncate the emptied partition, under an older snapshot.
 sql -c 'CALL add_rows(1000)'
-is "an older snapshot sees each row once" "$(
+check "an older snapshot sees each row once" "$(
     sql <<'SQL'
 BEGIN ISOLATION LEVEL REPEATABLE READ;
 SELECT FROM ledger LIMIT 0;
@@ -96,8 +96,8 @@ CREATE TABLE broken AS SELECT timestamptz '2020-01-01' AS ts;
 DO $$ BEGIN PERFORM rasfp.add_retention_policy('broken', '1 day'); END $$;
 ALTER TABLE broken_archive ADD CONSTRAINT no_room CHECK (false);
 SQL
-is "a failing policy fails the call" \
+check "a failing policy fails the call" \
     "$(PGOPTIONS='-c default_transaction_isolation=serializable' run 2>&1 | grep -c 'ERROR:  retention failed for public.broken')" 1
-is "keeps its rows, and stops no other" "$(sql -c 'SELECT (SELECT count(*) FROM broken), count(*) FROM t')" '1|0'
-is "and is logged" "$(sql -c "SELECT status, error ~ 'no_room' FROM rasfp.retention_log WHERE relation ~ 'broken'")" 'failed|t'
-done_testing
+check "keeps its rows, and stops no other" "$(sql -c 'SELECT (SELECT count(*) FROM broken), count(*) FROM t')" '1|0'
+check "and is logged" "$(sql -c "SELECT status, error ~ 'no_room' FROM rasfp.retention_log WHERE relation ~ 'broken'")" 'failed|t'
+finish

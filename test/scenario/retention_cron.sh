@@ -2,9 +2,9 @@
 # pg_cron really runs the job that schedule_retention makes. It starts jobs on the minute.
 set -euo pipefail
 . scripts/server.sh
-. test/scenario_helpers.sh
+. test/include/tap.sh
 
-is "without pg_cron, the error shows the command" \
+check "without pg_cron, the error shows the command" \
     "$(sql -c 'SELECT rasfp.schedule_retention()' 2>&1 | grep -c 'schedule_in_database.*CALL rasfp.run_retention')" 1
 if [ ! -f "$("$PG_CONFIG" --sharedir)/extension/pg_cron.control" ]; then
     echo "ok - # skip this server has no pg_cron"
@@ -31,11 +31,11 @@ SELECT rasfp.schedule_retention(), rasfp.schedule_retention('* * * * *');
 SQL
 done
 sql -c 'ALTER TABLE unlucky.t_archive ADD CHECK (false)'
-is "scheduling again replaces a role's job" "$(sql -c 'SELECT count(*) FROM cron.job')" 2
+check "scheduling again replaces a role's job" "$(sql -c 'SELECT count(*) FROM cron.job')" 2
 wait_for "SELECT count(DISTINCT username) = 2 FROM cron.job_run_details WHERE end_time IS NOT NULL"
-is "the job archives its role's rows" \
+check "the job archives its role's rows" \
     "$(sql -U keeper -c 'SELECT (SELECT count(*) FROM t), count(*) FROM t_history')" '1|100'
-is "pg_cron sees which job failed" \
+check "pg_cron sees which job failed" \
     "$(sql -c 'SELECT DISTINCT username, status FROM cron.job_run_details WHERE end_time IS NOT NULL ORDER BY 1' | xargs)" \
     'keeper|succeeded unlucky|failed'
-done_testing
+finish

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Policies and archives survive pg_dump, as an ordinary role too, and a change of encoding.
 set -euo pipefail
-. test/scenario_helpers.sh
+. test/include/tap.sh
 export PGCLIENTENCODING=UTF8 PGOPTIONS='-c client_min_messages=error'
 
 folder=$SERVER_HOME/retention_dump
@@ -38,9 +38,9 @@ digest="SELECT count(*), count(*) FILTER (WHERE host = 'é'), md5(string_agg(con
 wanted=$(sql -d origin -c "$digest")
 
 check_copy() {
-    is "$1: the history is the same" "$(sql -U dumper -d copy -c "$digest")" "$wanted"
+    check "$1: the history is the same" "$(sql -U dumper -d copy -c "$digest")" "$wanted"
     sql -U dumper -d copy -c 'CALL rasfp.run_retention()'
-    is "$1: the policy goes on" \
+    check "$1: the policy goes on" \
         "$(sql -U dumper -d copy -c "$digest" -c 'SELECT count(feelings) FROM t_history' -c 'SELECT count(*) FROM t')" \
         "$wanted"$'\n500\n0'
 }
@@ -58,4 +58,4 @@ check_copy "parallel"
 new_database copy WIN1252
 pg_dump -U backup --enable-row-security origin | sql -d copy >/dev/null
 check_copy "by a role that only reads"
-done_testing
+finish
