@@ -4,7 +4,8 @@
  * A feature's sketch counts each distinct reading. When there are too many it forgets their last
  * bits, as few as it must. That choice depends only on the set of readings, so the result is the
  * same in any order and however partial sketches are merged. Cells are sparse, so neither an
- * offset nor an outlier wastes them.
+ * offset nor an outlier wastes them. Many scattered outliers do, and then most readings crowd into
+ * a few cells. Those are divided as a sample of each label's rows is.
  */
 #include "postgres.h"
 
@@ -14,12 +15,16 @@
 #include "port/pg_bitutils.h"
 
 #include "base/memory.h"
+#include "filter/row_sample.h"
 #include "filter/scores.h"
 
 #define MAX_CELLS 512
 #define FIRST_TABLE_BITS 4
 #define LAST_TABLE_BITS 10
 #define COUNTING_BITS 14
+
+/* A cell is crowded if it holds more than this share of a bin. */
+#define CROWDED 0.25
 
 /* The tables of many features outgrow the cache, so rows wait to be counted feature by feature. */
 #define WAITING_ROWS 504
@@ -39,6 +44,7 @@ typedef struct Sketch {
 struct Sketches {
     int width;
     Sketch *of;
+    RowSample samples[2]; /* normal, abnormal */
     int waiting;
     double (*readings)[WAITING_ROWS]; /* by feature */
     bool abnormal[WAITING_ROWS];
@@ -51,13 +57,19 @@ struct Sketches {
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
+Size sketch_bytes(void)
+{
+    return (sizeof(Cell) << LAST_TABLE_BITS) + (WAITING_ROWS + 2 * SAMPLED_ROWS) * sizeof(double);
+}
+
 Sketches *sketches_create(int width)
 {
     Sketches *sketches = palloc0(sizeof(Sketches));
 
     /* Asked for once, since the tables are too many and too small to check one by one. */
-    budget_check((double)width * ((sizeof(Cell) << LAST_TABLE_BITS) + sizeof(*sketches->readings)),
-                 "a ranking");
+    budget_check((double)width * (double)sketch_bytes(), "a ranking");
+    for (int label = 0; label < 2; label++)
+        sketches->samples[label] = row_sample_create(width);
     sketches->width = width;
     sketches->of = palloc(width * sizeof(Sketch));
     sketches->readings = palloc_extended(width * sizeof(*sketches->readings), MCXT_ALLOC_HUGE);
@@ -206,10 +218,11 @@ static void count_waiting(Sketches *sketches)
     sketches->waiting = 0;
 }
 
-void sketches_add(Sketches *sketches, const double *readings, bool abnormal)
+void sketches_add(Sketches *sketches, const double *readings, bool abnormal, uint64 hash)
 {
     int width = sketches->width, row = sketches->waiting++;
 
+    row_sample_add(&sketches->samples[abnormal], hash, readings, 1);
     for (int i = 0; i < width; i++)
         sketches->readings[i][row] = readings[i];
     sketches->abnormal[row] = abnormal;
@@ -222,6 +235,8 @@ void sketches_merge(Sketches *sketches, Sketches *others)
     Cell cells[1 << LAST_TABLE_BITS];
 
     count_waiting(others);
+    for (int label = 0; label < 2; label++)
+        row_sample_merge(&sketches->samples[label], &others->samples[label]);
     for (int feature = 0; feature < sketches->width; feature++) {
         Sketch *sketch = &sketches->of[feature];
         int forgotten = others->of[feature].forgotten;
@@ -247,37 +262,101 @@ static double total_entropy(const double count[2])
                : count[0] * log2(all / count[0]) + count[1] * log2(all / count[1]);
 }
 
+typedef struct Binning {
+    int bins;
+    double all, below;
+    double counts[MAX_BINS][2];
+} Binning;
+
+/* Takes readings in ascending order. Equal ones stay together, in the bin of their middle rank. */
+static void put_in_bin(Binning *binning, double normal, double abnormal)
+{
+    double middle = binning->below + (normal + abnormal) / 2;
+    int bin = Min((int)(middle * binning->bins / binning->all), binning->bins - 1);
+
+    binning->counts[bin][0] += normal;
+    binning->counts[bin][1] += abnormal;
+    binning->below += normal + abnormal;
+}
+
+/* The distinct sampled readings that lie in a cell, ascending. Returns how many. */
+static int sampled_within(const Sketches *sketches, int feature, uint64 key, Cell *parts)
+{
+    int count = 0, distinct = 0;
+
+    for (int label = 0; label < 2; label++)
+        for (int i = 0; i < sketches->samples[label].count; i++) {
+            const SampledRow *row = &sketches->samples[label].rows[i];
+            double reading = row->readings[feature];
+
+            if (isfinite(reading) && key_of(reading) >> sketches->of[feature].forgotten == key) {
+                parts[count] = (Cell){.key = key_of(reading)};
+                parts[count++].count[label] = (uint32)row->copies;
+            }
+        }
+    sort_cells(parts, count);
+    for (int i = 0; i < count; i++)
+        if (distinct > 0 && parts[distinct - 1].key == parts[i].key)
+            for (int label = 0; label < 2; label++)
+                parts[distinct - 1].count[label] += parts[i].count[label];
+        else
+            parts[distinct++] = parts[i];
+    return distinct;
+}
+
+/* A label with no sampled row in the cell is spread as the other is, which tells nothing. */
+static void put_crowded(Binning *binning, const Sketches *sketches, int feature, const Cell *cell)
+{
+    Cell parts[2 * SAMPLED_ROWS];
+    int count = sampled_within(sketches, feature, cell->key, parts);
+    double sampled[2] = {0, 0};
+
+    for (int i = 0; i < count; i++)
+        for (int label = 0; label < 2; label++)
+            sampled[label] += parts[i].count[label];
+    if (sampled[0] + sampled[1] == 0) {
+        put_in_bin(binning, cell->count[0], cell->count[1]);
+        return;
+    }
+
+    int normal = sampled[0] > 0 ? 0 : 1, abnormal = sampled[1] > 0 ? 1 : 0;
+    for (int i = 0; i < count; i++)
+        put_in_bin(binning, cell->count[0] * (parts[i].count[normal] / sampled[normal]),
+                   cell->count[1] * (parts[i].count[abnormal] / sampled[abnormal]));
+}
+
 /*
- * Equal readings stay together, in the bin of their middle rank. Dividing by all rows, and not by
- * those with a reading, keeps a feature that is nearly always missing from coming first by chance.
+ * Dividing by all rows, and not by those with a reading, keeps a feature that is nearly always
+ * missing from coming first by chance.
  */
 double information_gain(Sketches *sketches, int feature, int bins, int64 rows)
 {
+    Sketch *sketch = &sketches->of[feature];
     Cell cells[1 << LAST_TABLE_BITS];
-    double total[2] = {0, 0}, binned[MAX_BINS][2] = {{0}}, below = 0;
+    double total[2] = {0, 0};
 
     count_waiting(sketches);
-    if (sketches->of[feature].used > MAX_CELLS)
-        rebuild(&sketches->of[feature], 0);
+    if (sketch->used > MAX_CELLS)
+        rebuild(sketch, 0);
 
-    int count = list_cells(&sketches->of[feature], cells);
+    int count = list_cells(sketch, cells);
     sort_cells(cells, count);
     for (int i = 0; i < count; i++) {
         total[0] += cells[i].count[0];
         total[1] += cells[i].count[1];
     }
-    for (int i = 0; i < count; i++) {
-        double size = (double)cells[i].count[0] + cells[i].count[1];
-        int bin = Min((int)((below + size / 2) * bins / (total[0] + total[1])), bins - 1);
 
-        binned[bin][0] += cells[i].count[0];
-        binned[bin][1] += cells[i].count[1];
-        below += size;
-    }
+    Binning binning = {.bins = bins, .all = total[0] + total[1]};
+    for (const Cell *cell = cells; cell < cells + count; cell++)
+        if (sketch->forgotten > 0 &&
+            (double)cell->count[0] + cell->count[1] > CROWDED * binning.all / bins)
+            put_crowded(&binning, sketches, feature, cell);
+        else
+            put_in_bin(&binning, cell->count[0], cell->count[1]);
 
     double gain = total_entropy(total);
     for (int bin = 0; bin < bins; bin++)
-        gain -= total_entropy(binned[bin]);
+        gain -= total_entropy(binning.counts[bin]);
     return gain > 0 ? gain / (double)rows : 0;
 }
 
@@ -286,6 +365,8 @@ void sketches_transfer(Codec *codec, Sketches *sketches)
     Cell cells[1 << LAST_TABLE_BITS] = {0};
 
     count_waiting(sketches);
+    for (int label = 0; label < 2; label++)
+        row_sample_transfer(codec, &sketches->samples[label]);
     for (Sketch *sketch = sketches->of; sketch < sketches->of + sketches->width; sketch++) {
         int count = list_cells(sketch, cells);
 

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/memory.h"
+#include "filter/row_sample.h"
 #include "filter/scores.h"
 
 #define RANKING_VERSION 1
@@ -44,13 +45,26 @@ static void count_rows(Ranking *ranking, int label, int64 rows)
                errmsg("information gain takes at most %u rows of one label", PG_UINT32_MAX));
 }
 
+int affordable_features(FeatureMethod method)
+{
+    Size features =
+        method == FEATURES_PEARSON ? MAX_FEATURES : budget_remaining() / 2 / sketch_bytes();
+
+    return (int)Min(Max(features, 1), MAX_FEATURES);
+}
+
 void ranking_add(Ranking *ranking, const double *readings, bool abnormal)
+{
+    ranking_add_part(ranking, readings, ranking->width, 0, abnormal);
+}
+
+void ranking_add_part(Ranking *ranking, const double *readings, int width, int first, bool abnormal)
 {
     count_rows(ranking, abnormal, 1);
     if (ranking->moments != NULL)
-        moments_add(ranking->moments, readings, ranking->width, abnormal);
+        moments_add(ranking->moments, readings + first, ranking->width, abnormal);
     else
-        sketches_add(ranking->sketches, readings, abnormal);
+        sketches_add(ranking->sketches, readings + first, abnormal, row_hash(readings, width));
 }
 
 void ranking_merge(Ranking *ranking, const Ranking *other)

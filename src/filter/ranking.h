@@ -38,6 +38,13 @@ Ranking *ranking_create(FeatureMethod method, int width, int bins);
 /* A reading that is not finite is missing. */
 void ranking_add(Ranking *ranking, const double *readings, bool abnormal);
 
+/* For a ranking of some of a row's features, from "first" on. They score as in one of all. */
+void ranking_add_part(Ranking *ranking, const double *readings, int width, int first,
+                      bool abnormal);
+
+/* How many features a ranking can take in half of the memory that remains; at least one. */
+int affordable_features(FeatureMethod method);
+
 /* The two have the same method and width. */
 void ranking_merge(Ranking *ranking, const Ranking *other);
 

@@ -14,8 +14,9 @@ void moments_transfer(Codec *codec, Moments *moments, int width);
 
 typedef struct Sketches Sketches;
 
+Size sketch_bytes(void); /* at most, for one feature */
 Sketches *sketches_create(int width);
-void sketches_add(Sketches *sketches, const double *readings, bool abnormal);
+void sketches_add(Sketches *sketches, const double *readings, bool abnormal, uint64 hash);
 void sketches_merge(Sketches *sketches, Sketches *others);
 double information_gain(Sketches *sketches, int feature, int bins, int64 rows);
 void sketches_transfer(Codec *codec, Sketches *sketches);

@@ -19,29 +19,41 @@ void require_labels(const Snapshots *snapshots, const char *problem)
                        "ERROR and FATAL events as \"events\"."));
 }
 
-double *rank_snapshots(Snapshots *snapshots, FeatureMethod method, int bins, TimestampTz until)
+static void rank_part(Snapshots *snapshots, Ranking *ranking, int first, TimestampTz until)
 {
     const TelemetrySnapshot *snapshot;
-
-    require_labels(snapshots, "sensors cannot be ranked");
-
-    double *scores = budget_array(double, snapshots->sensors.count, "a ranking");
-    MemoryContext scratch = scratch_context();
-    MemoryContext caller = MemoryContextSwitchTo(scratch);
-    Ranking *ranking = ranking_create(method, snapshots->sensors.count, bins);
 
     snapshots_rewind(snapshots);
     while ((snapshot = snapshots_next(snapshots)) != NULL && snapshot->bucket < until)
         if (snapshot->labelled)
-            ranking_add(ranking, snapshot->readings, snapshot->abnormal);
+            ranking_add_part(ranking, snapshot->readings, snapshots->sensors.count, first,
+                             snapshot->abnormal);
     if (ranking->rows[0] == 0 || ranking->rows[1] == 0)
         refuse(ERRCODE_NO_DATA_FOUND,
                errmsg("sensors cannot be ranked on %lld normal and %lld abnormal snapshots",
                       (long long)ranking->rows[0], (long long)ranking->rows[1]),
                errhint("Choose a period that has some of each."));
-    memcpy(scores, ranking_scores(ranking), ranking->width * sizeof(double));
-    MemoryContextSwitchTo(caller);
-    MemoryContextDelete(scratch);
+}
+
+/* A pass for as many sensors as the budget has room for. */
+double *rank_snapshots(Snapshots *snapshots, FeatureMethod method, int bins, TimestampTz until)
+{
+    int width = snapshots->sensors.count, first = 0;
+    double *scores = budget_array(double, width, "a ranking");
+
+    require_labels(snapshots, "sensors cannot be ranked");
+    do {
+        int affordable = affordable_features(method), count = Min(affordable, width - first);
+        MemoryContext scratch = scratch_context();
+        MemoryContext caller = MemoryContextSwitchTo(scratch);
+        Ranking *ranking = ranking_create(method, count, bins);
+
+        rank_part(snapshots, ranking, first, until);
+        memcpy(scores + first, ranking_scores(ranking), count * sizeof(double));
+        MemoryContextSwitchTo(caller);
+        MemoryContextDelete(scratch);
+        first += count;
+    } while (first < width);
     return scores;
 }
 

@@ -32,6 +32,34 @@ SELECT cmp_ok(max(abs(score - bits)), '<', 1e-12::float8, 'info_gain_rank is exa
 FROM gain JOIN plain_gain USING (feature) WHERE feature IN (4, 6);
 SELECT cmp_ok(max(abs(score - bits) / (bits + 0.01)), '<', 0.05::float8, 'and close on many, whatever the offset or outlier')
 FROM gain JOIN plain_gain USING (feature);
+
+-- Narrow readings among many scattered ones; the label is told by half of them, and not at all by the last.
+CREATE TABLE scattered AS
+SELECT i, abnormal, ARRAY[CASE WHEN i % 50 = 0 THEN 12 * random() ELSE 12 + signal / 100 END,
+                          CASE WHEN i % 50 = 0 THEN 1e9 * random() ELSE 1e9 + signal END,
+                          CASE WHEN i % 20 = 0 THEN exp(-700 * random()) ELSE 5 + signal END,
+                          i % 2 * 1e9 + signal,
+                          CASE WHEN i % 50 = 0 THEN 1e9 * random() ELSE 1e9 + random() END] AS readings
+FROM (SELECT i, i % 7 = 0 AS abnormal, random() + (i % 7 = 0)::int / 2.0 AS signal FROM generate_series(1, 30000) AS i) AS s;
+CREATE VIEW scattered_gain AS SELECT * FROM unnest((SELECT rasfp.info_gain_rank(readings, abnormal) FROM scattered));
+CREATE TABLE scattered_serial AS TABLE scattered_gain;
+SELECT cmp_ok(abs(score - bits), '<', 0.15 * bits + 0.004, 'scattered outliers do not blur feature ' || feature)
+FROM scattered_serial
+JOIN (SELECT feature, entropy(avg(p)) - avg(entropy(p)) AS bits
+      FROM (SELECT feature, avg(abnormal::int)::float8 AS p
+            FROM (SELECT feature, abnormal, ntile(10) OVER (PARTITION BY feature ORDER BY value) AS bin
+                  FROM scattered, unnest(readings) WITH ORDINALITY AS u(value, feature)) AS binned
+            GROUP BY feature, bin) AS bins GROUP BY feature) AS plain USING (feature);
+SELECT results_eq('SELECT * FROM unnest((SELECT rasfp.info_gain_rank(readings, abnormal ORDER BY random()) FROM scattered))',
+                  'TABLE scattered_serial', 'in any order');
+CREATE VIEW scattered_sensors AS
+SELECT to_timestamp(i) AS ts, abnormal, 's' || s AS sensor, readings[1 + s % 5] AS value
+FROM scattered, generate_series(1, 40) AS s WHERE i <= 3000;
+CREATE TABLE one_pass AS SELECT * FROM rasfp.rank_sensors('scattered_sensors');
+SET rasfp.memory_limit = '1MB';
+SELECT results_eq($$SELECT * FROM rasfp.rank_sensors('scattered_sensors')$$, 'TABLE one_pass', 'sensors ranked in several passes give the same');
+RESET rasfp.memory_limit;
+
 SELECT ok(gain.score > 0.3 AND pearson.score < 0.01, 'only it sees a change of spread') FROM gain JOIN pearson USING (feature) WHERE feature = 5;
 SELECT is(array_agg(feature ORDER BY ordinality), array_agg(feature ORDER BY score DESC, feature), 'best first') FROM gain;
 SELECT is(rasfp.info_gain_rank(ARRAY[i, i % 2], i > 4, 2)::text, '{"(1,1)","(2,0)"}', 'one bit and none, on paper') FROM generate_series(1, 8) AS i;
@@ -61,8 +89,10 @@ SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 0;
 SET min_parallel_table_scan_size = 0;
 SELECT alike(string_agg(line, ''), '%Gather%Partial Aggregate%', 'the plan is parallel') FROM plan_of('TABLE merged_results') AS line;
+CREATE TABLE scattered_merged AS TABLE scattered_gain;
 CREATE TABLE merged AS TABLE merged_results;
 SELECT is(merged.gain, serial.gain, 'gain: in parallel') FROM merged, serial;
+SELECT results_eq('TABLE scattered_merged', 'TABLE scattered_serial', 'and so does its sample');
 SELECT is(merged.kept, serial.kept, 'kd_select: in parallel') FROM merged, serial;
 SELECT cmp_ok(max(abs(m.score - pearson.score)), '<', 1e-10::float8, 'pearson: in parallel')
 FROM merged, unnest(merged.pearson) AS m JOIN pearson USING (feature);
