@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+#include "utils/timestamp.h"
+
 #include "base/errors.h"
 #include "predict/sensor_inputs.h"
 
@@ -13,6 +15,8 @@
 #define HORIZONS_PER_BLOCK 24
 #define MAX_LEVEL 1e15
 #define MAX_CHANGE 10
+#define LONG_SILENCE (7 * USECS_PER_DAY)
+#define SNAPSHOTS_PER_STRAY 200
 
 /* For each sensor, over the places. One more input is the share of readings that are stale. */
 enum {
@@ -45,10 +49,61 @@ static bool has_reading(const Snapshots *telemetry)
     return memchr(telemetry->is_read, true, telemetry->sensors.count) != NULL;
 }
 
+/* Snapshots with no long silence among them. */
+typedef struct Run {
+    Period period;
+    int64 count;
+} Run;
+
+static bool is_chasm(const Run *earlier, double length)
+{
+    return period_length((Period){earlier[0].period.until, earlier[1].period.since}) > length / 4;
+}
+
+/* Without strays, such as a row dated 1970, from which every scope would be judged for decades. */
+static Period telemetry_body(Snapshots *telemetry)
+{
+    Run *runs = NULL;
+    int64 capacity = 0, first = 0, last = -1, count = 0;
+    const TelemetrySnapshot *snapshot;
+
+    for (; (snapshot = snapshots_next(telemetry)) != NULL; count++) {
+        if (last < 0 || elapsed(runs[last].period.until - 1, snapshot->time) > LONG_SILENCE) {
+            budget_reserve(runs, capacity, last + 2, "telemetry");
+            runs[++last] = (Run){.period.since = snapshot->time};
+        }
+        runs[last].period.until = snapshot->time + 1;
+        runs[last].count++;
+    }
+    snapshots_rewind(telemetry);
+
+    int64 end = last, few = 2 + count / SNAPSHOTS_PER_STRAY;
+    for (int64 left = few; first < last && (left -= runs[first].count) >= 0;)
+        first++;
+    for (int64 left = few; first < last && (left -= runs[last].count) >= 0;)
+        last--;
+
+    double length = period_length((Period){runs[first].period.since, runs[last].period.until});
+    while (first > 0 && !is_chasm(&runs[first - 1], length))
+        first--;
+    while (last < end && !is_chasm(&runs[last], length))
+        last++;
+
+    Period body = {runs[first].period.since, runs[last].period.until};
+    if (first > 0 || last < end)
+        ereport(NOTICE,
+                errmsg("relation %s covers %s to %s; the few rows outside that time are strays",
+                       telemetry->relations.items[0], pstrdup(timestamptz_to_str(body.since)),
+                       pstrdup(timestamptz_to_str(body.until - 1))),
+                errhidecontext(true));
+    return body;
+}
+
 Snapshots *predictor_telemetry(Oid relation, const Settings *settings, EventSource *source)
 {
     Snapshots *telemetry = snapshots_open(&relation, 1, source->period, &settings->snapshots);
     Watched *watched = budget_array(Watched, telemetry->places.count, "places");
+    bool *is_watched = budget_array(bool, telemetry->places.count, "places");
     const TelemetrySnapshot *snapshot;
 
     if (!has_reading(telemetry))
@@ -60,19 +115,21 @@ Snapshots *predictor_telemetry(Oid relation, const Settings *settings, EventSour
                errmsg("a predictor takes at most %d sensors, not %d", MAX_PREDICTOR_SENSORS,
                       telemetry->sensors.count),
                errhint("Choose some with rasfp.rank_sensors(), and pass a view of those."));
+
+    Period body = telemetry_body(telemetry);
     while (source->watched_count < telemetry->places.count &&
-           (snapshot = snapshots_next(telemetry)) != NULL)
-        if (watched[snapshot->place].location == NULL) {
-            watched[snapshot->place] =
+           (snapshot = snapshots_next(telemetry)) != NULL && snapshot->time < body.until)
+        if (snapshot->time >= body.since && !is_watched[snapshot->place]) {
+            is_watched[snapshot->place] = true;
+            watched[source->watched_count++] =
                 (Watched){telemetry->places.items[snapshot->place], snapshot->time};
-            source->watched_count++;
         }
     source->watched = watched;
-    source->watched_until = telemetry->span.until;
+    source->watched_until = body.until;
     return telemetry;
 }
 
-/* Or -1. */
+/* -1 for a place that has only stray rows, and no event in its scope. */
 static int scope_of_place(const Task *task, int place)
 {
     Span location = span_trim(span_of(task->telemetry->places.items[place]));
@@ -82,10 +139,12 @@ static int scope_of_place(const Task *task, int place)
 
 void require_watched_incidents(const Task *task)
 {
-    for (int place = 0; place < task->telemetry->places.count; place++)
+    for (int place = 0; place < task->telemetry->places.count; place++) {
+        int scope = scope_of_place(task, place);
         if (task->incidents.count == 0 ||
-            task->incidents.first_in_scope[scope_of_place(task, place)] != NO_INCIDENT)
+            (scope >= 0 && task->incidents.first_in_scope[scope] != NO_INCIDENT))
             return;
+    }
     refuse(ERRCODE_NO_DATA_FOUND,
            errmsg("no place in %s lies in a scope that has an incident",
                   task->telemetry->relations.items[0]),
@@ -117,9 +176,11 @@ SensorInputs *sensor_inputs_open(const Task *task)
     for (int scope = 0; scope < task->log->scopes->count; scope++)
         sensors->first_in_scope[scope] = -1;
     for (int place = 0; place < telemetry->places.count; place++) {
-        int *first = &sensors->first_in_scope[scope_of_place(task, place)];
-        sensors->next_in_scope[place] = *first;
-        *first = place;
+        int scope = scope_of_place(task, place);
+        if (scope < 0)
+            continue;
+        sensors->next_in_scope[place] = sensors->first_in_scope[scope];
+        sensors->first_in_scope[scope] = place;
     }
     snapshots_rewind(telemetry);
     sensors->ahead = snapshots_next(telemetry);

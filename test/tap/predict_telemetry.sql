@@ -33,6 +33,14 @@ FROM rasfp.predict('svm', 'events', telemetry => 'newcomer') WHERE scope = 'node
 SELECT is(version, 1, 'training on everything') FROM rasfp.train_predictor('all', 'events', 'logistic', '20 min', gap => '5 min', per => 'node', telemetry => 'fleet');
 SELECT ok(splits > 0 AND f1 > 0.5, 'is backtested on rolling splits') FROM rasfp.backtest('all', 'events') WHERE NOT is_baseline;
 
+CREATE TABLE strays AS TABLE fleet;
+INSERT INTO strays (ts, location, fan0) VALUES ('1970-01-01', 'node001', 1), ('1970-01-02', 'ghost', 1), ('9999-01-01', 'node002', 1);
+SET statement_timeout = '60 s';
+SELECT is(train('strays', 'logistic', 'strays', '{"telemetry_alone": true}'), 'logistic', 'with rows dated 1970 and 9999');
+SELECT set_eq($$SELECT ts, scope, probability FROM rasfp.predict('strays', 'events')$$,
+              $$SELECT ts, scope, probability FROM rasfp.predict('logistic', 'events')$$, 'the model and its predictions are the same');
+RESET statement_timeout;
+
 SELECT throws_like($$SELECT train('x', 'cnn', 'fleet')$$, '%can use telemetry', 'a method that would ignore it');
 SELECT throws_like($$SELECT train('x', 'mlp', 'unrelated')$$, 'no place in unrelated%', 'places that the events lack');
 SELECT throws_like($$SELECT rasfp.predict('svm', 'events', telemetry => 'unrelated')$$, '%no reading of the predictor''s sensors%', 'other sensors');
