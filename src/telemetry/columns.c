@@ -3,8 +3,10 @@
 #include "access/relation.h"
 #include "access/sysattr.h"
 #include "catalog/pg_type.h"
+#include "utils/builtins.h"
 #include "utils/rel.h"
 
+#include "base/errors.h"
 #include "telemetry/columns.h"
 
 static const Role ABNORMAL_ROLE = {COLUMN_BOOLEAN, {"abnormal"}};
@@ -85,17 +87,35 @@ TelemetryColumns *possible_telemetry_columns(const Source *source)
     return columns;
 }
 
+/* The hint's view leaves the column out, and makes the label of it unless there is one. */
+static void refuse_label(const Source *source, const Column *label, bool has_abnormal)
+{
+    StringInfo list = makeStringInfo();
+
+    for (int i = 0; i < source->column_count; i++)
+        if (!is_misnamed_label(&source->columns[i]))
+            appendStringInfo(list, ", %s", quote_identifier(source->columns[i].name));
+    if (!has_abnormal)
+        appendStringInfo(list, ", %s%s AS abnormal", quote_identifier(label->name),
+                         column_has_type(label, COLUMN_BOOLEAN)  ? ""
+                         : column_has_type(label, COLUMN_NUMBER) ? " <> 0"
+                                                                 : " <> 'normal'");
+    refuse(ERRCODE_AMBIGUOUS_COLUMN,
+           errmsg("relation %s has column \"%s\", which could be a sensor or the label: the label "
+                  "is the boolean column \"abnormal\"",
+                  source->name, label->name),
+           errhint("Map the columns in a view, and pass that: "
+                   "CREATE VIEW mapped AS SELECT %s FROM %s;",
+                   list->data + strlen(", "), source->name));
+}
+
 TelemetryColumns *telemetry_columns(const Source *source)
 {
     TelemetryColumns *columns = possible_telemetry_columns(source);
 
     for (int i = 0; i < source->column_count; i++)
         if (is_misnamed_label(&source->columns[i]))
-            source_refuse(source, ERRCODE_AMBIGUOUS_COLUMN,
-                          psprintf("has column \"%s\", which could be a sensor or the label: the "
-                                   "label is the boolean column \"abnormal\"",
-                                   source->columns[i].name),
-                          "abnormal");
+            refuse_label(source, &source->columns[i], columns->abnormal != NULL);
     if (columns->value == NULL && columns->sensor_count == 0)
         source_refuse(source, ERRCODE_UNDEFINED_COLUMN,
                       "has no numeric column that could be a sensor", "temperature");

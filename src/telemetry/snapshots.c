@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "base/job.h"
 #include "base/memory.h"
+#include "base/relation.h"
 #include "telemetry/faults.h"
 #include "telemetry/survey.h"
 
@@ -39,6 +40,12 @@ typedef struct Aligner {
     int *counter_slots;
     int counter_count;
     Counter *counters; /* places x counter_count */
+
+    /* The sensors of a relation with no place column belong to every place of the others. */
+    bool *is_shared; /* by a row's sensor; NULL if there is no such relation */
+    int *shared_slots;
+    int shared_count;
+    Pending shared; /* its rows in the current bucket; their readings are those of place 0, "" */
 
     const ReadingRow *ahead; /* the first row of the next bucket */
     Pending *pending;        /* by place */
@@ -150,6 +157,29 @@ static void arrange_sensors(Snapshots *snapshots, const bool *reports)
             aligner->counter_slots[aligner->counter_count++] = slot;
 }
 
+static void share_sensors(Snapshots *snapshots, const Oid *relations)
+{
+    Aligner *aligner = snapshots->aligner;
+    const Dictionary *sensors = aligner->readings->sensors;
+
+    if (!snapshots->has_place || dictionary_find(aligner->readings->places, span_of("")) < 0)
+        return;
+    for (int relation = 0; relation < snapshots->relations.count; relation++) {
+        if (source_find(source_open_live(relations[relation]), &PLACE_ROLE) != NULL)
+            continue;
+        if (aligner->is_shared == NULL)
+            aligner->is_shared = budget_array(bool, sensors->count, "sensors");
+
+        const char *prefix = psprintf("%s.", snapshots->relations.items[relation]);
+        for (int i = 0; i < sensors->count; i++)
+            aligner->is_shared[i] |= strncmp(sensors->words[i].data, prefix, strlen(prefix)) == 0;
+    }
+    aligner->shared_slots = budget_array(int, sensors->count, "sensors");
+    for (int i = 0; aligner->is_shared != NULL && i < sensors->count; i++)
+        if (aligner->is_shared[i] && aligner->slot_of[i] >= 0)
+            aligner->shared_slots[aligner->shared_count++] = aligner->slot_of[i];
+}
+
 /* Settles what the settings leave open. Returns which entries of slot_of have a reading. */
 static const bool *infer_settings(SnapshotSettings *settings, Readings *readings)
 {
@@ -186,6 +216,7 @@ Snapshots *snapshots_open(const Oid *relations, int relation_count, Period perio
     snapshots->relations = readings->relations;
     arrange_places(snapshots);
     arrange_sensors(snapshots, infer_settings(&snapshots->settings, readings));
+    share_sensors(snapshots, relations);
 
     Size places = snapshots->places.count;
     aligner->latest =
@@ -247,7 +278,10 @@ static void take_row(Snapshots *snapshots, const ReadingRow *row)
 
     if (snapshots->settings.whole_machine)
         slots += (Size)row->place * aligner->readings->sensors->count;
-    if (pending->time == DT_NOBEGIN)
+    if (aligner->is_shared != NULL && place == 0 &&
+        (row->count == 0 || aligner->is_shared[row->first_sensor]))
+        pending = &aligner->shared;
+    else if (pending->time == DT_NOBEGIN)
         aligner->due[aligner->due_count++] = place;
     *pending = (Pending){row->time, Max(pending->label, row->label)};
 
@@ -267,6 +301,7 @@ static bool take_bucket(Snapshots *snapshots)
         return false;
     aligner->snapshot.bucket = bucket_start(aligner->ahead->time, step);
     aligner->due_count = aligner->due_sent = 0;
+    aligner->shared = (Pending){DT_NOBEGIN, LABEL_UNKNOWN};
     do
         take_row(snapshots, aligner->ahead);
     while ((aligner->ahead = readings_next(aligner->readings)) != NULL &&
@@ -316,20 +351,24 @@ static bool form_snapshot(Snapshots *snapshots, int place)
     Aligner *aligner = snapshots->aligner;
     TelemetrySnapshot *snapshot = &aligner->snapshot;
     int width = snapshots->sensors.count;
-    const Reading *latest = aligner->latest + (Size)place * width;
+    Reading *latest = aligner->latest + (Size)place * width;
+    Label label = Max(aligner->pending[place].label, aligner->shared.label);
     Counter *counters = aligner->counters + (Size)place * aligner->counter_count;
     double *values = aligner->values;
 
     snapshot->place = place;
-    snapshot->time = aligner->pending[place].time;
-    snapshot->labelled = aligner->pending[place].label != LABEL_UNKNOWN;
-    snapshot->abnormal = aligner->pending[place].label == LABEL_ABNORMAL;
+    snapshot->time = Max(aligner->pending[place].time, aligner->shared.time);
+    snapshot->labelled = label != LABEL_UNKNOWN;
+    snapshot->abnormal = label == LABEL_ABNORMAL;
     aligner->pending[place] = (Pending){DT_NOBEGIN, LABEL_UNKNOWN};
     if (aligner->faults != NULL) {
         int where = snapshots->has_place ? place : ANY_PLACE;
         snapshot->labelled = true;
         snapshot->abnormal |= latest_fault(aligner->faults, where) >= snapshot->bucket;
     }
+
+    for (int i = 0; i < aligner->shared_count; i++)
+        latest[aligner->shared_slots[i]] = aligner->latest[aligner->shared_slots[i]];
 
     TimestampTz oldest = Min(snapshot->bucket, snapshot->time - snapshots->settings.hold);
     for (int i = 0; i < width; i++)
@@ -350,8 +389,9 @@ const TelemetrySnapshot *snapshots_next(Snapshots *snapshots)
     Aligner *aligner = snapshots->aligner;
 
     do {
-        if (aligner->due_sent == aligner->due_count && !take_bucket(snapshots))
-            return NULL;
+        while (aligner->due_sent == aligner->due_count)
+            if (!take_bucket(snapshots))
+                return NULL;
         if (++aligner->sent % SNAPSHOTS_BETWEEN_REPORTS == 0) {
             double since = (double)snapshots->span.since;
             job_progress("passing over snapshots", ((double)aligner->snapshot.bucket - since) /

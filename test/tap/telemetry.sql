@@ -70,6 +70,20 @@ FROM rasfp.snapshots('fans', others => '{supplies}', options => '{"hold": "2 min
 SELECT throws_like($$SELECT rasfp.snapshots('fans', others => '{fans}')$$, 'two relations give the sensor%', 'a relation twice');
 RESET timezone;
 
+-- The room has no place, and reports for longer than the nodes.
+CREATE TABLE room AS
+SELECT timestamptz '2025-01-01 00:00:30Z' + minute * interval '1 min' AS ts, random() AS water, 60 * (minute + 5) AS flow_total,
+       minute = 7 AS abnormal
+FROM generate_series(-5, 310) AS minute;
+SELECT results_eq($$SELECT * FROM rasfp.snapshots('wide', others => '{room}')$$,
+                  $$SELECT e.ts, host, ARRAY[1, water] || readings, bool_or OR abnormal, greatest(max, room.ts)
+                    FROM expected AS e JOIN room ON date_trunc('minute', room.ts) = e.ts
+                    WHERE e.ts > (SELECT min(ts) FROM expected AS f WHERE f.host = e.host)
+                    UNION ALL
+                    (SELECT DISTINCT ON (host) e.ts, host, ARRAY[NULL, water] || readings, bool_or OR abnormal, greatest(max, room.ts)
+                     FROM expected AS e JOIN room ON date_trunc('minute', room.ts) = e.ts ORDER BY host, e.ts)
+                    ORDER BY 1, 2$$, 'a relation with no place joins every place');
+
 CREATE TABLE odd AS
 SELECT to_timestamp(i) AS ts, v FROM unnest('{1,NaN,Infinity,-9999,4294967295,-1,1e308}'::float8[]) WITH ORDINALITY AS u(v, i)
 UNION ALL VALUES (NULL::timestamptz, 5), ('infinity', 5);
@@ -111,6 +125,15 @@ SELECT is(array_agg(sensor), '{grid}', 'keys and places are no sensors') FROM ra
 CREATE VIEW mislabelled AS SELECT ts, fan, 1 AS anomaly FROM wide;
 CREATE VIEW no_sensor AS SELECT ts, node FROM wide;
 SELECT throws_like($$SELECT rasfp.snapshots('mislabelled')$$, '%"anomaly"%"abnormal"%', 'a label by another name');
+DO $$
+DECLARE hint text;
+BEGIN
+    PERFORM rasfp.snapshots('mislabelled');
+EXCEPTION WHEN ambiguous_column THEN
+    GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+    EXECUTE substring(hint FROM 'CREATE VIEW.*');
+END$$;
+SELECT ok(bool_and(abnormal AND cardinality(readings) = 1), 'the hint''s view maps it') FROM rasfp.snapshots('mapped');
 SELECT throws_like($$SELECT rasfp.snapshots('no_sensor')$$, '%no numeric column%', 'no sensor');
 SELECT throws_like($$SELECT rasfp.snapshots('wide', options => '{"stepp": "1 s"}')$$, 'unknown option%', 'an unknown option');
 SELECT throws_like($$SELECT rasfp.snapshots(NULL)$$, 'telemetry must not be null', 'no relation');
