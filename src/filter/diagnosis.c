@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/errors.h"
 #include "base/memory.h"
 #include "filter/experiment.h"
 #include "telemetry/columns.h"
@@ -17,6 +18,7 @@ typedef struct CulpritReader {
     Dictionary *sensors;
     Dictionary *seen;
     double *weights;
+    int64 rows;
 } CulpritReader;
 
 static void add_culprit(const Datum *values, const bool *nulls, void *state)
@@ -29,6 +31,7 @@ static void add_culprit(const Datum *values, const bool *nulls, void *state)
         dictionary_find(reader->sensors, reader->whole_machine && place.length > 0 ? pair : sensor);
     int known = reader->seen->count;
 
+    reader->rows++;
     if (slot >= 0 && dictionary_add(reader->seen, pair) == known)
         reader->weights[slot]++;
 }
@@ -38,7 +41,7 @@ static void weigh_culprits(const Snapshots *snapshots, Period period, Oid culpri
     Source *source = source_open(culprits);
     CulpritReader reader = {snapshots->settings.whole_machine,
                             dictionary_of(snapshots->sensors, "sensors"),
-                            dictionary_create("culprits"), sites.weights};
+                            dictionary_create("culprits"), sites.weights, 0};
     SourceScan scan = {
         .select_list = psprintf("%s, %s", column_as(source_require(source, &SENSOR_ROLE), "text"),
                                 column_as(source_find(source, &PLACE_ROLE), "text")),
@@ -48,6 +51,11 @@ static void weigh_culprits(const Snapshots *snapshots, Period period, Oid culpri
         if (column_has_type(&source->columns[i], COLUMN_TIME))
             scan.time = source_time(source);
     source_scan(source, &scan, add_culprit, &reader);
+    if (reader.rows > 0 && reader.seen->count == 0)
+        refuse_value(
+            errmsg("none of the culprits in %s is a sensor of the telemetry", source->name),
+            errhint("Name them as rasfp.sensors() does, such as \"%s\".",
+                    placeless_name(snapshots, 0)));
 }
 
 static void weigh_event_places(const Snapshots *snapshots, Period period, Oid events, Sites sites)

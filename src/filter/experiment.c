@@ -75,6 +75,24 @@ TimestampTz experiment_split(const Experiment *experiment, double share)
     return experiment->instances[Min((int64)(share * (double)experiment->count), last)].bucket;
 }
 
+TimestampTz experiment_fault_split(const Experiment *experiment, double share)
+{
+    bool *is_abnormal = budget_array(bool, experiment->snapshots->places.count, WHAT);
+    TimestampTz *onsets = NULL;
+    int64 count = 0, capacity = 0;
+
+    for (int64 i = 0; i < experiment->count; i++) {
+        const Instance *instance = &experiment->instances[i];
+
+        if (instance->abnormal && !is_abnormal[instance->place]) {
+            budget_reserve(onsets, capacity, count + 1, WHAT);
+            onsets[count++] = instance->bucket;
+        }
+        is_abnormal[instance->place] = instance->abnormal;
+    }
+    return onsets[(int64)(share * (double)count)];
+}
+
 typedef struct Spread {
     double count, mean, squares;
 } Spread;

@@ -46,6 +46,9 @@ void experiment_load(Experiment *experiment, Snapshots *snapshots, int64 lead);
 /* The bucket that has about this share of the snapshots before it. */
 TimestampTz experiment_split(const Experiment *experiment, double share);
 
+/* The same by faults, each a run of abnormal snapshots at one place. One starts in that bucket. */
+TimestampTz experiment_fault_split(const Experiment *experiment, double share);
+
 /* Call this before the measures below, with the time at which training ends. */
 void experiment_standardise(Experiment *experiment, TimestampTz until);
 

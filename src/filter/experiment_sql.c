@@ -44,12 +44,24 @@ static void put_verdict(Rows *rows, const Verdict *verdict)
     put_seconds(rows, verdict->raw.seconds);
 }
 
-static void require_faults(const Experiment *experiment, Period period, const char *purpose)
+static bool has_fault(const Experiment *experiment, Period period)
 {
     for (int64 i = 0; i < experiment->count; i++)
         if (experiment->instances[i].abnormal && experiment->instances[i].bucket >= period.since &&
             experiment->instances[i].bucket < period.until)
-            return;
+            return true;
+    return false;
+}
+
+static bool divides_faults(const Experiment *experiment, Period split)
+{
+    return has_fault(experiment, (Period){DT_NOBEGIN, split.since}) && has_fault(experiment, split);
+}
+
+static void require_faults(const Experiment *experiment, Period period, const char *purpose)
+{
+    if (has_fault(experiment, period))
+        return;
     refuse(ERRCODE_NO_DATA_FOUND, errmsg("there is no abnormal snapshot to %s", purpose),
            errdetail("That period runs from %s to %s.", pstrdup(timestamptz_to_str(period.since)),
                      pstrdup(timestamptz_to_str(period.until))),
@@ -61,15 +73,27 @@ static TimestampTz split_argument(FunctionCallInfo fcinfo, int argument, Timesta
     return PG_ARGISNULL(argument) ? fallback : PG_GETARG_TIMESTAMPTZ(argument);
 }
 
-/* Where the fit ended, if classifiers have a fault to learn from before that; else the middle. */
+/* Where the fit ended, or the middle row, or the middle fault: the first with faults on both sides.
+ */
 static TimestampTz usual_split(const Experiment *experiment, const Filter *filter)
 {
-    bool has_fault[2] = {false, false};
+    TimestampTz splits[] = {filter->fitted.until, experiment_split(experiment, 0.5)};
 
-    for (int64 i = 0; i < experiment->count; i++)
-        has_fault[experiment->instances[i].bucket >= filter->fitted.until] |=
-            experiment->instances[i].abnormal;
-    return has_fault[0] && has_fault[1] ? filter->fitted.until : experiment_split(experiment, 0.5);
+    for (size_t i = 0; i < lengthof(splits); i++)
+        if (divides_faults(experiment, (Period){splits[i], DT_NOEND}))
+            return splits[i];
+    return experiment_fault_split(experiment, 0.5);
+}
+
+/* The third quarter of the rows or, if that leaves no fault to train or choose on, of the faults.
+ */
+static Period usual_choice_period(const Experiment *experiment)
+{
+    Period by_rows = {experiment_split(experiment, 0.5), experiment_split(experiment, 0.75)};
+
+    return divides_faults(experiment, by_rows) ? by_rows
+                                               : (Period){experiment_fault_split(experiment, 0.5),
+                                                          experiment_fault_split(experiment, 0.75)};
 }
 
 /* A filter is never judged on rows that it was fitted on. */
@@ -194,9 +218,10 @@ Datum rasfp_search_filter(PG_FUNCTION_ARGS)
     Snapshots *snapshots =
         snapshots_arguments(fcinfo, ARG_TELEMETRY, ARG_COMMON, &settings.snapshots);
     experiment_load(experiment, snapshots, lead);
-    search.judged =
-        (Period){split_argument(fcinfo, ARG_SPLIT, experiment_split(experiment, 0.5)),
-                 split_argument(fcinfo, ARG_TEST_SPLIT, experiment_split(experiment, 0.75))};
+
+    Period usual = usual_choice_period(experiment);
+    search.judged = (Period){split_argument(fcinfo, ARG_SPLIT, usual.since),
+                             split_argument(fcinfo, ARG_TEST_SPLIT, usual.until)};
     require_faults(experiment, (Period){DT_NOBEGIN, search.judged.since}, "train on");
     require_faults(experiment, search.judged, "choose a filter on");
     experiment_standardise(experiment, search.judged.since);

@@ -139,6 +139,16 @@ FROM rasfp.evaluate_filter(rasfp.fit_filter('blind', 'random', 'none', 0.01, opt
 SELECT throws_like($$SELECT rasfp.evaluate_filter(filter('joint'), 'blind')$$, '%without labels', 'evaluating without labels');
 SELECT throws_like($$SELECT rasfp.evaluate_filter(filter('joint'), 'fleet', split => '2030-01-01')$$, '%no abnormal snapshot to score', 'a split past the end');
 
+CREATE VIEW misspelt AS SELECT ts, location, upper(sensor) AS sensor FROM culprits;
+SELECT throws_like($$SELECT rasfp.evaluate_filter(filter('narrow'), 'fleet', culprits => 'misspelt')$$, 'none of the culprits%', 'culprits that name no sensor');
+
+-- Eight faults, all in the last fifth.
+CREATE TABLE late AS
+SELECT to_timestamp(60 * i) AS ts, random() + abnormal::int AS a, random() AS b, abnormal
+FROM generate_series(0, 3999) AS i, LATERAL (SELECT i >= 3200 AND i % 100 < 20 AS abnormal) AS label;
+SELECT is(scored_since, to_timestamp(60 * 3600), 'late faults are split in half') FROM rasfp.evaluate_filter(rasfp.fit_filter('late'), 'late', 'svm');
+SELECT is(array_agg(scored_since), ARRAY[to_timestamp(60 * 3600), to_timestamp(60 * 3800)], 'and for a search') FROM rasfp.search_filter('late');
+
 CREATE TABLE found AS SELECT * FROM rasfp.search_filter('fleet', 0.02);
 SELECT ok(space_savings > 0.7 AND diagnosis_accuracy >= 0.98 AND f_measure >= raw_f_measure - 0.02, 'the search saves much and loses little')
 FROM found WHERE period = 'choice';
