@@ -19,6 +19,9 @@
 #define SCORED_BUFFERS 400
 #define MAX_SCORES (SCORES_PER_BUFFER * SCORED_BUFFERS)
 
+/* A young joint baseline scores everything high, so this many first buffers are soon forgotten. */
+#define YOUNG_BUFFERS 24
+
 /* Rows that don't deviate at all are never worth keeping. */
 #define LOWEST_THRESHOLD 0.004f
 
@@ -110,13 +113,22 @@ static void settle_debt(Selector *selector, const bool *keep, int count)
     selector->history.debt = Max(Min(debt, limit), -limit);
 }
 
+static int scores_to_remember(const Selector *selector)
+{
+    int64 buffers = selector->history.buffers;
+    int64 mature = buffers - Min(buffers / 2, YOUNG_BUFFERS);
+
+    if (selector->settings->method == INSTANCES_JOINT)
+        return SCORES_PER_BUFFER * (int)Min(mature, SCORED_BUFFERS);
+    return selector->settings->method == INSTANCES_KD_TREE ? SCORED_BUFFERS : MAX_SCORES;
+}
+
 /* Remembers some of these scores, and gives the one that a share of all remembered reach. */
 static double threshold_for(Selector *selector, const float *scores, int count, double share)
 {
     struct History *history = &selector->history;
     int taken = Min(count, SCORES_PER_BUFFER);
-    int room = selector->settings->method == INSTANCES_KD_TREE ? SCORED_BUFFERS : MAX_SCORES;
-    int staying = Min(history->score_count, room - taken);
+    int staying = Min(history->score_count, scores_to_remember(selector) - taken);
     float values[MAX_SCORES], spare[MAX_SCORES];
 
     if (selector->settings->threshold > 0)

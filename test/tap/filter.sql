@@ -38,6 +38,10 @@ RESET rasfp.memory_limit;
 SELECT is(count(*), 60::bigint, 'a new place keeps its first buffer')
 FROM rasfp.apply_filter(filter('joint'), 'crowd') WHERE location = 'node040' AND ts < '2025-01-01 01:00';
 
+CREATE VIEW young AS SELECT * FROM rasfp.simulate_telemetry(20, duration => '32 hours', faults => 0);
+SELECT cmp_ok(abs(count(*) / 28800.0 - 0.13), '<', 0.04, 'the high scores of a young baseline do not hide later rows')
+FROM rasfp.apply_filter(rasfp.fit_filter('young', until => '2025-01-01 08:00'), 'young', since => '2025-01-01 08:00');
+
 -- Algorithm 2 in plain SQL.
 CREATE VIEW cells AS
 SELECT ts, location, sensor, value::float8, extract(epoch FROM ts)::bigint / 1200 AS buffer FROM long WHERE ts < '2025-01-02';
