@@ -38,6 +38,10 @@ RESET rasfp.memory_limit;
 SELECT is(count(*), 60::bigint, 'a new place keeps its first buffer')
 FROM rasfp.apply_filter(filter('joint'), 'crowd') WHERE location = 'node040' AND ts < '2025-01-01 01:00';
 
+CREATE VIEW young AS SELECT * FROM rasfp.simulate_telemetry(20, duration => '32 hours', faults => 0);
+SELECT cmp_ok(abs(count(*) / 28800.0 - 0.13), '<', 0.04, 'the high scores of a young baseline do not hide later rows')
+FROM rasfp.apply_filter(rasfp.fit_filter('young', until => '2025-01-01 08:00'), 'young', since => '2025-01-01 08:00');
+
 -- Algorithm 2 in plain SQL.
 CREATE VIEW cells AS
 SELECT ts, location, sensor, value::float8, extract(epoch FROM ts)::bigint / 1200 AS buffer FROM long WHERE ts < '2025-01-02';
@@ -138,6 +142,16 @@ SELECT is(location_preservation, 0.25::float8, 'one sensor of the whole machine 
 FROM rasfp.evaluate_filter(rasfp.fit_filter('blind', 'random', 'none', 0.01, options => '{"per": "machine"}'), 'blind', 'logistic', events => 'faults');
 SELECT throws_like($$SELECT rasfp.evaluate_filter(filter('joint'), 'blind')$$, '%without labels', 'evaluating without labels');
 SELECT throws_like($$SELECT rasfp.evaluate_filter(filter('joint'), 'fleet', split => '2030-01-01')$$, '%no abnormal snapshot to score', 'a split past the end');
+
+CREATE VIEW misspelt AS SELECT ts, location, upper(sensor) AS sensor FROM culprits;
+SELECT throws_like($$SELECT rasfp.evaluate_filter(filter('narrow'), 'fleet', culprits => 'misspelt')$$, 'none of the culprits%', 'culprits that name no sensor');
+
+-- Eight faults, all in the last fifth.
+CREATE TABLE late AS
+SELECT to_timestamp(60 * i) AS ts, random() + abnormal::int AS a, random() AS b, abnormal
+FROM generate_series(0, 3999) AS i, LATERAL (SELECT i >= 3200 AND i % 100 < 20 AS abnormal) AS label;
+SELECT is(scored_since, to_timestamp(60 * 3600), 'late faults are split in half') FROM rasfp.evaluate_filter(rasfp.fit_filter('late'), 'late', 'svm');
+SELECT is(array_agg(scored_since), ARRAY[to_timestamp(60 * 3600), to_timestamp(60 * 3800)], 'and for a search') FROM rasfp.search_filter('late');
 
 CREATE TABLE found AS SELECT * FROM rasfp.search_filter('fleet', 0.02);
 SELECT ok(space_savings > 0.7 AND diagnosis_accuracy >= 0.98 AND f_measure >= raw_f_measure - 0.02, 'the search saves much and loses little')
