@@ -4,6 +4,7 @@
 
 #include "nodes/pg_list.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/jsonb.h"
 
 #include "base/arguments.h"
@@ -16,17 +17,33 @@ struct Options {
     List *asked_keys;
 };
 
-Options *options_argument(FunctionCallInfo fcinfo, int argument)
+Options *options_of(Datum jsonb)
 {
     Options *options = palloc0(sizeof(Options));
 
-    if (argument < PG_NARGS() && !PG_ARGISNULL(argument)) {
-        options->object = PG_GETARG_JSONB_P_COPY(argument);
+    if (jsonb != 0) {
+        options->object = DatumGetJsonbPCopy(jsonb);
         if (!JB_ROOT_IS_OBJECT(options->object))
             refuse_value(errmsg("options must be a JSON object, not %s",
                                 JsonbToCString(NULL, &options->object->root, 0)));
     }
     return options;
+}
+
+Datum options_datum(FunctionCallInfo fcinfo, int argument)
+{
+    return argument < PG_NARGS() && !PG_ARGISNULL(argument) ? PG_GETARG_DATUM(argument) : 0;
+}
+
+Options *options_argument(FunctionCallInfo fcinfo, int argument)
+{
+    return options_of(options_datum(fcinfo, argument));
+}
+
+void require_same_options(Datum a, Datum b)
+{
+    if (a != 0 && b != 0 ? !datum_image_eq(a, b, false, -1) : a != b)
+        refuse_value(errmsg("options must be the same in every row"));
 }
 
 static bool was_asked(const Options *options, const char *key)

@@ -13,6 +13,11 @@ typedef struct Options Options;
 Options *options_argument(FunctionCallInfo fcinfo, int argument);
 void options_finish(Options *options);
 
+/* For an aggregate, which keeps its options as jsonb. 0 stands for none. */
+Datum options_datum(FunctionCallInfo fcinfo, int argument);
+Options *options_of(Datum jsonb);
+void require_same_options(Datum a, Datum b);
+
 bool option_bool(Options *options, const char *key, bool fallback);
 int option_int(Options *options, const char *key, int fallback, int min, int max);
 double option_real(Options *options, const char *key, double fallback, double min, double max);

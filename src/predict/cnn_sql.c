@@ -4,7 +4,6 @@
 #include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/datum.h"
 
 #include "base/errors.h"
 #include "base/job.h"
@@ -33,7 +32,7 @@ typedef struct Training {
 
 static Training *training_state(FunctionCallInfo fcinfo)
 {
-    Datum options = PG_NARGS() > OPTIONS && !PG_ARGISNULL(OPTIONS) ? PG_GETARG_DATUM(OPTIONS) : 0;
+    Datum options = options_datum(fcinfo, OPTIONS);
     MemoryContext context;
     Training *state;
 
@@ -41,9 +40,7 @@ static Training *training_state(FunctionCallInfo fcinfo)
         elog(ERROR, "cnn_train support function called outside an aggregate");
     if (!PG_ARGISNULL(STATE)) {
         state = (Training *)PG_GETARG_POINTER(STATE);
-        if (options && state->options ? !datum_image_eq(options, state->options, false, -1)
-                                      : options != state->options)
-            refuse_value(errmsg("options must be the same in every row"));
+        require_same_options(options, state->options);
         return state;
     }
 
