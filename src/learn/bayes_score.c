@@ -1,0 +1,335 @@
+/*
+ * The search asks what each other node would add to a family. So rows are sorted by the family's
+ * cell once, and then the levels of all nodes are tallied within each cell, a vector of nodes at a
+ * time. Only whole counts reach the scores, so the order of the rows plays no part.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+
+#include "base/memory.h"
+#include "learn/bayes_score.h"
+
+#define WHAT "a network's rows"
+#define LANES 32
+#define LEVELS_A_PASS 4
+#define MEMO_SIZE 65536
+
+#ifdef __x86_64__
+#define BYTE_KERNEL __attribute__((target_clones("avx2", "default")))
+#else
+#define BYTE_KERNEL
+#endif
+
+/* How many rows have a level, in each node of a block. */
+typedef int Tally[LANES];
+
+/* LANES nodes, side by side. */
+typedef struct Block {
+    uint8 (*rows)[LANES];
+    int width;
+    int levels;    /* the most of any node, rounded up to whole passes */
+    Tally *totals; /* by level */
+} Block;
+
+typedef struct Memo {
+    int parts;
+    int count;
+    double value;
+} Memo;
+
+struct Scorer {
+    const BayesSettings *settings;
+    int row_count;
+    int nodes;
+    const int *levels;
+    uint8 *columns;
+    Block *blocks;
+    double *terms; /* by count: ln n! for K2, and n ln n for BIC */
+    Memo *memos;   /* for BDeu, whose terms depend on the table's size too */
+
+    /* Of the family last counted. Rows that lack one of its levels have the cell after the last. */
+    uint16 *cells;
+    int *counts;
+    int *order; /* rows by cell */
+    int *ends;  /* of each cell in that order */
+    Tally *line;
+    Tally *placed;
+};
+
+static int level_total(const Scorer *scorer, int node, int level)
+{
+    return scorer->blocks[node / LANES].totals[level][node % LANES];
+}
+
+static Block make_block(Scorer *scorer, const uint8 *rows, int first)
+{
+    Block block = {.rows = budget_alloc(scorer->row_count, LANES, WHAT),
+                   .width = Min(LANES, scorer->nodes - first)};
+
+    for (int lane = 0; lane < block.width; lane++)
+        block.levels =
+            Max(block.levels, (int)TYPEALIGN(LEVELS_A_PASS, scorer->levels[first + lane]));
+    block.totals = palloc0(block.levels * sizeof(Tally));
+    for (Size row = 0; row < (Size)scorer->row_count; row++) {
+        CHECK_FOR_INTERRUPTS();
+        for (int lane = 0; lane < block.width; lane++) {
+            uint8 level = rows[row * scorer->nodes + first + lane];
+
+            block.rows[row][lane] = level;
+            scorer->columns[(Size)(first + lane) * scorer->row_count + row] = level;
+            if (level != BAYES_MISSING)
+                block.totals[level][lane]++;
+        }
+    }
+    return block;
+}
+
+/* Columns and blocks, then cells, order and terms. */
+double bayes_learning_bytes(int64 row_count, int nodes)
+{
+    return (double)row_count *
+           (nodes + TYPEALIGN(LANES, nodes) + sizeof(uint16) + sizeof(int) + sizeof(double));
+}
+
+Scorer *scorer_create(const uint8 *rows, int row_count, const int *levels, int nodes,
+                      const BayesSettings *settings)
+{
+    Scorer *scorer = palloc0(sizeof(Scorer));
+    int most_levels = 0;
+
+    *scorer =
+        (Scorer){.settings = settings, .row_count = row_count, .nodes = nodes, .levels = levels};
+    scorer->columns = budget_alloc(row_count, nodes, WHAT);
+    scorer->blocks = palloc((nodes / LANES + 1) * sizeof(Block));
+    for (int first = 0; first < nodes; first += LANES) {
+        scorer->blocks[first / LANES] = make_block(scorer, rows, first);
+        most_levels = Max(most_levels, scorer->blocks[first / LANES].levels);
+    }
+    scorer->cells = budget_array(uint16, row_count, WHAT);
+    scorer->order = budget_array(int, row_count, WHAT);
+    scorer->counts = budget_array(int, BAYES_MAX_CELLS + BAYES_MAX_LEVELS, WHAT);
+    scorer->ends = budget_array(int, BAYES_MAX_CELLS + 1, WHAT);
+    scorer->line = budget_array(Tally, most_levels * most_levels, WHAT);
+    scorer->placed = budget_array(Tally, most_levels, WHAT);
+
+    if (settings->score == BAYES_BDEU) {
+        scorer->memos = budget_array(Memo, MEMO_SIZE, WHAT);
+        return scorer;
+    }
+    scorer->terms = budget_array(double, row_count + BAYES_MAX_LEVELS, WHAT);
+    for (int n = 1; n < row_count + BAYES_MAX_LEVELS; n++) {
+        CHECK_FOR_INTERRUPTS();
+        scorer->terms[n] = settings->score == BAYES_K2 ? lgamma(n + 1) : n * log(n);
+    }
+    return scorer;
+}
+
+bool scorer_varies(const Scorer *scorer, int node)
+{
+    int seen = 0;
+
+    for (int level = 0; level < scorer->levels[node]; level++)
+        seen += level_total(scorer, node, level) > 0;
+    return seen > 1;
+}
+
+/* ln of Gamma(a + count) / Gamma(a), where a is one of so many equal parts of BDeu's prior. */
+static double bdeu_term(const Scorer *scorer, int parts, int count)
+{
+    if (count == 0)
+        return 0;
+
+    Memo *memo = &scorer->memos[(murmurhash32(parts) + count) % MEMO_SIZE];
+    if (memo->parts != parts || memo->count != count) {
+        double prior = scorer->settings->prior_rows / parts;
+
+        *memo = (Memo){parts, count, lgamma(prior + count) - lgamma(prior)};
+    }
+    return memo->value;
+}
+
+/* What one line of a table with so many lines adds to the score. Its counts lie "stride" apart. */
+static inline double line_score(const Scorer *scorer, const int *counts, int stride, int levels,
+                                int lines)
+{
+    const double *terms = scorer->terms;
+    double score = 0;
+    int total = 0;
+
+    for (int level = 0; level < levels; level++) {
+        int count = counts[level * stride];
+
+        total += count;
+        score += terms != NULL ? terms[count] : bdeu_term(scorer, lines * levels, count);
+    }
+    switch (scorer->settings->score) {
+    case BAYES_K2:
+        return score - (terms[total + levels - 1] - terms[levels - 1]);
+    case BAYES_BDEU:
+        return score - bdeu_term(scorer, lines, total);
+    default:
+        return score - terms[total];
+    }
+}
+
+/* The rest of a score: the line of the rows that lack a parent's level, and BIC's penalty. */
+static double closing_score(const Scorer *scorer, int child, const int *unplaced, int lines)
+{
+    int levels = scorer->levels[child], known = 0;
+    bool has_unplaced = false;
+    double score = line_score(scorer, unplaced, 1, levels, lines);
+
+    for (int level = 0; level < levels; level++) {
+        known += level_total(scorer, child, level);
+        has_unplaced |= unplaced[level] > 0;
+    }
+    if (scorer->settings->score == BAYES_BIC && known > 0)
+        score -= log(known) / 2 * (levels - 1) * (lines + has_unplaced);
+    return score;
+}
+
+int family_cells(const int *levels, int child, const Parents *parents)
+{
+    int cells = levels[child];
+
+    for (int i = 0; i < parents->count && cells <= BAYES_MAX_CELLS; i++)
+        cells *= levels[parents->nodes[i]];
+    return cells;
+}
+
+BYTE_KERNEL static void split_cells(uint16 *restrict cells, const uint8 *restrict column, int rows,
+                                    uint16 levels, uint16 no_cell)
+{
+    for (int row = 0; row < rows; row++) {
+        uint16 split = cells[row] * levels + column[row];
+
+        cells[row] = (cells[row] == no_cell) | (column[row] == BAYES_MISSING) ? no_cell : split;
+    }
+}
+
+/* Returns the number of cells. */
+static int count_cells(Scorer *scorer, int child, const Parents *parents)
+{
+    int size = family_cells(scorer->levels, child, parents), rows = scorer->row_count;
+    uint16 *cells = scorer->cells;
+    int *counts = scorer->counts;
+
+    memset(cells, 0, rows * sizeof(uint16));
+    for (int i = 0; i <= parents->count; i++) {
+        int node = i < parents->count ? parents->nodes[i] : child;
+
+        CHECK_FOR_INTERRUPTS();
+        split_cells(cells, scorer->columns + (Size)node * rows, rows, scorer->levels[node], size);
+    }
+    memset(counts, 0, (size + 1) * sizeof(int));
+    for (int row = 0; row < rows; row++)
+        counts[cells[row]]++;
+    return size;
+}
+
+const int *family_counts(Scorer *scorer, int child, const Parents *parents)
+{
+    int size = count_cells(scorer, child, parents), levels = scorer->levels[child];
+    int *counts = scorer->counts;
+
+    for (int level = 0; level < levels; level++) {
+        counts[size + level] = level_total(scorer, child, level);
+        for (int cell = level; cell < size; cell += levels)
+            counts[size + level] -= counts[cell];
+    }
+    return counts;
+}
+
+double family_score(Scorer *scorer, int child, const Parents *parents)
+{
+    const int *counts = family_counts(scorer, child, parents);
+    int levels = scorer->levels[child];
+    int lines = family_cells(scorer->levels, child, parents) / levels;
+    double score = 0;
+
+    for (int line = 0; line < lines; line++)
+        score += line_score(scorer, counts + line * levels, 1, levels, lines);
+    return score + closing_score(scorer, child, counts + lines * levels, lines);
+}
+
+/* Sums are kept in bytes, so that they stay in registers, and are emptied before they overflow. */
+BYTE_KERNEL static void tally_rows(const Block *block, const int *rows, int count, Tally *tallies)
+{
+    typedef uint8 Bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
+
+    memset(tallies, 0, block->levels * sizeof(Tally));
+    for (int from = 0; from < count; from += PG_UINT8_MAX)
+        for (int first = 0; first < block->levels; first += LEVELS_A_PASS) {
+            int until = Min(count, from + PG_UINT8_MAX);
+            Bytes sums[LEVELS_A_PASS] = {0};
+
+            for (int i = from; i < until; i++) {
+                Bytes row = *(const Bytes *)block->rows[rows[i]];
+
+                for (int level = 0; level < LEVELS_A_PASS; level++)
+                    sums[level] -= (Bytes)(row == (uint8)(first + level));
+            }
+            for (int level = 0; level < LEVELS_A_PASS; level++) {
+                uint8 lanes[LANES];
+
+                memcpy(lanes, &sums[level], LANES);
+                for (int lane = 0; lane < LANES; lane++)
+                    tallies[first + level][lane] += lanes[lane];
+            }
+        }
+}
+
+static void extend_by_block(Scorer *scorer, int child, int size, int first, double *scores)
+{
+    const Block *block = &scorer->blocks[first / LANES];
+    const int *added_levels = scorer->levels + first;
+    int levels = scorer->levels[child], lines = size / levels;
+
+    memset(scores, 0, block->width * sizeof(double));
+    memset(scorer->placed, 0, levels * sizeof(Tally));
+    for (int cell = 0; cell < size; cell += levels) {
+        if (scorer->ends[cell + levels - 1] == scorer->ends[cell] - scorer->counts[cell])
+            continue;
+        CHECK_FOR_INTERRUPTS();
+        for (int level = 0; level < levels; level++) {
+            Tally *tallies = scorer->line + level * block->levels;
+            int count = scorer->counts[cell + level];
+
+            tally_rows(block, scorer->order + scorer->ends[cell + level] - count, count, tallies);
+            for (int added = 0; added < block->levels; added++)
+                for (int lane = 0; lane < LANES; lane++)
+                    scorer->placed[level][lane] += tallies[added][lane];
+        }
+        for (int lane = 0; lane < block->width; lane++)
+            for (int added = 0; added < added_levels[lane]; added++)
+                scores[lane] +=
+                    line_score(scorer, &scorer->line[added][lane], block->levels * LANES, levels,
+                               lines * added_levels[lane]);
+    }
+    for (int lane = 0; lane < block->width; lane++) {
+        int unplaced[BAYES_MAX_LEVELS];
+
+        for (int level = 0; level < levels; level++)
+            unplaced[level] = level_total(scorer, child, level) - scorer->placed[level][lane];
+        scores[lane] += closing_score(scorer, child, unplaced, lines * added_levels[lane]);
+    }
+}
+
+void family_extensions(Scorer *scorer, int child, const Parents *parents, double *scores)
+{
+    int size = count_cells(scorer, child, parents), rows = scorer->row_count;
+    const uint16 *cells = scorer->cells;
+    int *ends = scorer->ends, *order = scorer->order;
+
+    ends[0] = 0;
+    for (int cell = 0; cell < size; cell++)
+        ends[cell + 1] = ends[cell] + scorer->counts[cell];
+    for (int row = 0; row < rows; row++)
+        order[ends[cells[row]]++] = row;
+    for (int first = 0; first < scorer->nodes; first += LANES)
+        extend_by_block(scorer, child, size, first, scores + first);
+}
