@@ -18,6 +18,7 @@
 static const char *const kind_names[] = {
     [STORED_PREDICTOR] = "predictor",
     [STORED_CNN] = "cnn",
+    [STORED_NETWORK] = "network",
 };
 
 static const char *kind_name(int kind)

@@ -16,6 +16,7 @@
 typedef enum StoredKind {
     STORED_PREDICTOR = 1,
     STORED_CNN = 2,
+    STORED_NETWORK = 10,
 } StoredKind;
 
 typedef struct Codec {
