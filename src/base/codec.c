@@ -20,6 +20,7 @@ static const char *const kind_names[] = {
     [STORED_CNN] = "cnn",
     [STORED_FILTER] = "filter",
     [STORED_RANKING] = "ranking",
+    [STORED_NETWORK] = "network",
 };
 
 static const char *kind_name(int kind)

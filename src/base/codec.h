@@ -18,6 +18,7 @@ typedef enum StoredKind {
     STORED_CNN = 2,
     STORED_FILTER = 5,
     STORED_RANKING = 6,
+    STORED_NETWORK = 10,
 } StoredKind;
 
 typedef struct Codec {
