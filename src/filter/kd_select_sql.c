@@ -11,7 +11,7 @@
 #include "base/errors.h"
 #include "base/memory.h"
 #include "filter/kd_tree.h"
-#include "filter/number_array.h"
+#include "base/number_array.h"
 
 #define MAX_ROWS 100000000
 #define WHAT "the rows of kd_select"

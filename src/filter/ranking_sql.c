@@ -13,7 +13,7 @@
 #include "base/dictionary.h"
 #include "base/errors.h"
 #include "base/memory.h"
-#include "filter/number_array.h"
+#include "base/number_array.h"
 #include "filter/ranking.h"
 
 typedef struct RankState {

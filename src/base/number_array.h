@@ -1,6 +1,6 @@
 /* An SQL array of any numeric type, as doubles. */
-#ifndef RASFP_FILTER_NUMBER_ARRAY_H
-#define RASFP_FILTER_NUMBER_ARRAY_H
+#ifndef RASFP_BASE_NUMBER_ARRAY_H
+#define RASFP_BASE_NUMBER_ARRAY_H
 
 #include "utils/array.h"
 

@@ -8,7 +8,7 @@
 
 #include "base/errors.h"
 #include "base/relation.h"
-#include "filter/number_array.h"
+#include "base/number_array.h"
 
 static Oid number_type(ArrayType *array)
 {
