@@ -79,3 +79,19 @@ void number_array_read(ArrayType *array, double *values, int length)
     for (int i = length - 1; present <= i; i--)
         values[i] = is_present(bitmap, i) ? values[--present] : NAN;
 }
+
+Datum number_array_of(const double *values, int dimensions, int *sizes)
+{
+    int count = ArrayGetNItems(dimensions, sizes), firsts[MAXDIM];
+    Datum *items = palloc(count * sizeof(Datum));
+    bool *nulls = palloc(count * sizeof(bool));
+
+    for (int i = 0; i < dimensions; i++)
+        firsts[i] = 1;
+    for (int i = 0; i < count; i++) {
+        items[i] = Float8GetDatum(values[i]);
+        nulls[i] = isnan(values[i]);
+    }
+    return PointerGetDatum(construct_md_array(items, nulls, dimensions, sizes, firsts, FLOAT8OID,
+                                              sizeof(double), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
+}

@@ -10,6 +10,9 @@ int number_array_length(ArrayType *array);
 /* Refuses one of another length too. NULL becomes NaN. */
 void number_array_read(ArrayType *array, double *values, int length);
 
+/* A float8 array with these sizes, in which NaN becomes NULL. */
+Datum number_array_of(const double *values, int dimensions, int *sizes);
+
 void refuse_other_length(int length, int other) pg_attribute_noreturn();
 
 #endif

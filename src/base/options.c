@@ -181,3 +181,28 @@ int option_list(Options *options, const char *key, int max_items, Options ***ite
     }
     return count;
 }
+
+int option_map(Options *options, const char *key, const char ***names, Options ***items)
+{
+    JsonbValue *value = find(options, key, jbvBinary, "an object");
+
+    if (value == NULL)
+        return 0;
+    JsonbContainer *object = value->val.binary.data;
+    int count = (int)JsonContainerSize(object);
+    require(JsonContainerIsObject(object), key, "an object", value);
+
+    JsonbIterator *iterator = JsonbIteratorInit(object);
+    JsonbValue name;
+    *names = palloc(count * sizeof(char *));
+    *items = palloc(count * sizeof(Options *));
+    JsonbIteratorNext(&iterator, &name, true);
+    for (int i = 0; i < count; i++) {
+        JsonbIteratorNext(&iterator, &name, true);
+        (*names)[i] = pnstrdup(name.val.string.val, name.val.string.len);
+        (*items)[i] = palloc0(sizeof(Options));
+        (*items)[i]->item = palloc(sizeof(JsonbValue));
+        JsonbIteratorNext(&iterator, (*items)[i]->item, true);
+    }
+    return count;
+}

@@ -31,4 +31,7 @@ int option_choice(Options *options, const char *key, int fallback, const char *c
  */
 int option_list(Options *options, const char *key, int max_items, Options ***items);
 
+/* The same for an object's values, with their names. Returns 0 if the key is absent. */
+int option_map(Options *options, const char *key, const char ***names, Options ***items);
+
 #endif

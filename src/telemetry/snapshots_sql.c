@@ -10,6 +10,7 @@
 #include "base/errors.h"
 #include "base/job.h"
 #include "base/memory.h"
+#include "base/number_array.h"
 #include "telemetry/snapshots_sql.h"
 
 typedef struct Relations {
@@ -50,19 +51,6 @@ Snapshots *snapshots_arguments(FunctionCallInfo fcinfo, int argument, int first_
     return snapshots;
 }
 
-static Datum readings_array(const double *readings, int count)
-{
-    Datum *items = palloc(count * sizeof(Datum));
-    bool *nulls = palloc(count * sizeof(bool));
-
-    for (int i = 0; i < count; i++) {
-        items[i] = Float8GetDatum(readings[i]);
-        nulls[i] = isnan(readings[i]);
-    }
-    return PointerGetDatum(construct_md_array(items, nulls, 1, &count, &(int){1}, FLOAT8OID,
-                                              sizeof(double), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
-}
-
 void put_snapshots(Rows *rows, Snapshots *snapshots, const bool *keep, const int *slots, int width)
 {
     double *readings = budget_array(double, width, "sensors");
@@ -78,7 +66,7 @@ void put_snapshots(Rows *rows, Snapshots *snapshots, const bool *keep, const int
             readings[j] = snapshot->readings[slots != NULL ? slots[j] : j];
         put_time(rows, snapshot->bucket);
         put_text(rows, snapshots->places.items[snapshot->place]);
-        put_datum(rows, readings_array(readings, width), false);
+        put_datum(rows, number_array_of(readings, 1, &width), false);
         put_datum(rows, BoolGetDatum(snapshot->abnormal), !snapshot->labelled);
         put_time(rows, snapshot->time);
         MemoryContextReset(scratch);
