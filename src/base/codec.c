@@ -21,6 +21,8 @@ static const char *const kind_names[] = {
     [STORED_FILTER] = "filter",
     [STORED_RANKING] = "ranking",
     [STORED_NETWORK] = "network",
+    [STORED_DETECTOR] = "detector",
+    [STORED_CORRELATION] = "correlation",
 };
 
 static const char *kind_name(int kind)

@@ -19,6 +19,8 @@ typedef enum StoredKind {
     STORED_FILTER = 5,
     STORED_RANKING = 6,
     STORED_NETWORK = 10,
+    STORED_DETECTOR = 11,
+    STORED_CORRELATION = 12,
 } StoredKind;
 
 typedef struct Codec {

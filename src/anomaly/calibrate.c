@@ -1,0 +1,362 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "anomaly/calibrate.h"
+#include "base/job.h"
+#include "base/memory.h"
+
+#define WHAT "a detector's training sample"
+
+/* A sensor's noise is this quantile of its energy, plus a share of its variance. */
+#define NOISE_QUANTILE 0.8
+#define NOISE_FLOOR 0.02
+#define UNKNOWN_NOISE 1e30f
+#define MAX_SPIKINESS 100
+
+/*
+ * Peaks are taken from stretches of one place's rows. Everyday events show in most stretches and a
+ * fault in few, so the median peak is a measure of the former.
+ */
+#define STRETCH_ROWS 200
+#define MIN_STRETCHES 8
+#define MIN_VIEW_RANGE 0.05
+#define MIN_SIDE_RANGE 1
+
+/* A stretch holds a fault if its peak is far out, by Tukey's rule, and twice the typical peak. */
+#define FAR_OUT 3
+#define MIN_FAULTY_PEAK 2
+
+/* Neighbouring rows are alike, so a quantile needs this many beyond it. */
+#define TAIL_ROWS 50
+#define MIN_THRESHOLD 0.1
+
+/* The fleet's shift is limited to this many times its typical peak, or a place's typical error. */
+#define SHIFT_MARGIN 3
+#define SHIFT_PERIODS 8
+
+#define STUCK_QUANTILE 0.999
+#define STUCK_MARGIN 3
+#define MIN_REPEATS 20
+
+/* What the tracker said of each sampled row: a value a sensor for each view, and for these. */
+enum {
+    TRACE_DEPARTURE = VIEWS,
+    TRACE_SHIFT,
+    TRACE_REPEATS,
+    TRACES
+};
+
+typedef struct Fit {
+    AutoModel result;
+    Sample *sample;
+    int width;
+    float *traces; /* rows x TRACES x width */
+
+    int stretch_count;
+    int *stretch_starts; /* and one more for the end */
+    double *sizes;       /* rows x VIEWS */
+    double *values;      /* a row */
+    bool *is_faulty;
+} Fit;
+
+static float *trace_of(const Fit *fit, Size row, int trace)
+{
+    return fit->traces + (row * TRACES + trace) * fit->width;
+}
+
+static void replay(Fit *fit, const Norms *norms, Snapshots *snapshots)
+{
+    const Sample *sample = fit->sample;
+    Size bytes = fit->width * sizeof(float);
+    MemoryContext scratch = scratch_context(), caller = MemoryContextSwitchTo(scratch);
+    Tracker *tracker = tracker_begin(norms, fit->result.across, snapshots);
+    int *met = budget_array(int, sample->places, WHAT);
+    const Bucket *bucket;
+
+    while ((bucket = tracker_next(tracker)) != NULL)
+        for (const Observation *o = bucket->observations; o < bucket->observations + bucket->count;
+             o++) {
+            int place = o->snapshot.place, row = sample->first_row[place] + met[place];
+
+            if (row == sample->first_row[place + 1] || sample->buckets[row] != bucket->start)
+                continue;
+            met[place]++;
+            memcpy(trace_of(fit, row, 0), o->energies, VIEWS * bytes);
+            memcpy(trace_of(fit, row, TRACE_SHIFT), bucket->shift, bytes);
+            memcpy(trace_of(fit, row, TRACE_REPEATS), o->repeats, bytes);
+            for (int i = 0; i < fit->width; i++)
+                trace_of(fit, row, TRACE_DEPARTURE)[i] =
+                    fabsf(o->scaled[i] - o->week[i] - bucket->daily[i]);
+        }
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(scratch);
+}
+
+/* Over the healthy rows that have the sensor. */
+static double trace_quantile(const Fit *fit, int trace, int sensor, int from, int to,
+                             double fraction)
+{
+    Sample *sample = fit->sample;
+    int count = 0;
+
+    for (int row = from; row < to; row++) {
+        sample->column[count] = trace_of(fit, row, trace)[sensor];
+        count += !sample->is_faulty[row] && !isnan(trace_of(fit, row, TRACE_DEPARTURE)[sensor]);
+    }
+    return sample_quantile(sample, count, fraction);
+}
+
+static void fit_noise(Fit *fit, int sensor)
+{
+    const Sample *sample = fit->sample;
+    Size width = fit->width;
+
+    for (int view = 0; view < view_count(&fit->result); view++) {
+        double pooled = trace_quantile(fit, view, sensor, 0, sample->count, NOISE_QUANTILE);
+        float noise = isnan(pooled) ? UNKNOWN_NOISE : (float)(pooled + NOISE_FLOOR);
+
+        fit->result.noise[view * width + sensor] = noise;
+        for (Size place = 0; place < (Size)sample->places && view < OWN_VIEWS; place++) {
+            double own = sample->places == 1
+                             ? 0
+                             : trace_quantile(fit, view, sensor, sample->first_row[place],
+                                              sample->first_row[place + 1], 0.5);
+            fit->result.place_noise[(place * OWN_VIEWS + view) * width + sensor] =
+                own > noise ? (float)own : noise;
+        }
+    }
+}
+
+static float fit_spikiness(const Fit *fit, int sensor)
+{
+    double squares = 0;
+    int count = 1;
+
+    for (int row = 0; row < fit->sample->count; row++) {
+        double departure = trace_of(fit, row, TRACE_DEPARTURE)[sensor];
+        if (!isnan(departure))
+            squares += departure * departure, count++;
+    }
+    return (float)Max(1, Min(squares / count, MAX_SPIKINESS));
+}
+
+/* A sensor that often rests, or rests for much of training, is never called stuck. */
+static float fit_stuck_limit(const Fit *fit, int sensor, int64 step)
+{
+    const Sample *sample = fit->sample;
+    double longest = trace_quantile(fit, TRACE_REPEATS, sensor, 0, sample->count, STUCK_QUANTILE);
+    double limit = Max(MIN_REPEATS, STUCK_MARGIN * longest);
+    bool is_known = STUCK_MARGIN * longest < (double)sample->eligible / sample->places;
+
+    return is_known && limit * (double)step < (double)tracker_week(step) ? (float)limit
+                                                                         : NEVER_STUCK;
+}
+
+/* The least change that the sensor showed, scaled; 1 if it never changed. */
+static double resolution(const Fit *fit, int sensor, double scale)
+{
+    const double *readings = fit->sample->readings + sensor;
+    double least = scale;
+
+    for (Size row = 1; row < (Size)fit->sample->count; row++) {
+        double change = fabs(readings[row * fit->width] - readings[(row - 1) * fit->width]);
+        least = change > 0 && change < least ? change : least;
+    }
+    return least / scale;
+}
+
+/* What the fleet does in half of training's periods is no fault. */
+static float fit_shift_limit(const Fit *fit, int sensor, Period span, double scale)
+{
+    Sample *sample = fit->sample;
+    double peaks[SHIFT_PERIODS];
+    int count = 0;
+
+    for (int i = 0; i < SHIFT_PERIODS; i++)
+        peaks[i] = -1;
+    for (int row = 0; row < sample->count; row++) {
+        double along = period_fraction(span, Max(sample->buckets[row], span.since));
+        double *peak = &peaks[Min((int)(along * SHIFT_PERIODS), SHIFT_PERIODS - 1)];
+        *peak = Max(*peak, fabsf(trace_of(fit, row, TRACE_SHIFT)[sensor]));
+    }
+    for (int i = 0; i < SHIFT_PERIODS; i++)
+        if (peaks[i] >= 0)
+            sample->column[count++] = peaks[i];
+
+    double typical = sample_quantile(sample, count, 0.5);
+    double error = trace_quantile(fit, TRACE_DEPARTURE, sensor, 0, sample->count, NOISE_QUANTILE);
+    double least = Max(resolution(fit, sensor, scale), sqrt(NOISE_FLOOR));
+    return isnan(error) ? UNKNOWN_NOISE : (float)(SHIFT_MARGIN * Max(Max(typical, error), least));
+}
+
+static void cut_stretches(Fit *fit)
+{
+    const Sample *sample = fit->sample;
+    int length = Min(STRETCH_ROWS, sample->count / MIN_STRETCHES);
+
+    fit->stretch_starts = budget_array(int, sample->count + 1, WHAT);
+    for (int place = 0; place < sample->places; place++) {
+        int first = sample->first_row[place], rows = sample->first_row[place + 1] - first;
+        int64 parts = rows == 0 ? 0 : Max(1, rows / length);
+
+        for (int64 part = 0; part < parts; part++)
+            fit->stretch_starts[fit->stretch_count++] = first + (int)(rows * part / parts);
+    }
+    fit->stretch_starts[fit->stretch_count] = sample->count;
+}
+
+/* Of "values", without the rows that "ignored" marks. -infinity if that leaves none. */
+static double stretch_peak(const Fit *fit, int stretch, const bool *ignored)
+{
+    double peak = -INFINITY;
+
+    for (int row = fit->stretch_starts[stretch]; row < fit->stretch_starts[stretch + 1]; row++)
+        if (!ignored[row])
+            peak = Max(peak, fit->values[row]);
+    return peak;
+}
+
+static double peak_quantile(const Fit *fit, const bool *ignored, double fraction)
+{
+    int count = 0;
+
+    for (int stretch = 0; stretch < fit->stretch_count; stretch++)
+        count += isfinite(fit->sample->column[count] = stretch_peak(fit, stretch, ignored)) != 0;
+    return sample_quantile(fit->sample, count, fraction);
+}
+
+static double value_quantile(const Fit *fit, const bool *ignored, double fraction)
+{
+    int count = 0;
+
+    for (int row = 0; row < fit->sample->count; row++) {
+        fit->sample->column[count] = fit->values[row];
+        count += !ignored[row];
+    }
+    return sample_quantile(fit->sample, count, fraction);
+}
+
+static Gauge fit_gauge(const Fit *fit, double min_range)
+{
+    double typical = value_quantile(fit, fit->is_faulty, 0.5);
+
+    return (Gauge){typical, Max(peak_quantile(fit, fit->is_faulty, 0.5) - typical, min_range)};
+}
+
+static void fit_view_gauge(Fit *fit, View view)
+{
+    const Sample *sample = fit->sample;
+
+    for (int place = 0; place < sample->places; place++)
+        for (Size row = sample->first_row[place]; row < (Size)sample->first_row[place + 1]; row++)
+            fit->values[row] = fit->sizes[row * VIEWS + view] =
+                view_size(trace_of(fit, row, view),
+                          view_noise(&fit->result, fit->width, place, view), fit->width);
+    fit->result.views[view] = fit_gauge(fit, MIN_VIEW_RANGE);
+}
+
+static void weigh_side(Fit *fit, Side side)
+{
+    for (Size row = 0; row < (Size)fit->sample->count; row++)
+        fit->values[row] = side_evidence(&fit->result, side, fit->sizes + row * VIEWS);
+}
+
+static void fit_side_gauge(Fit *fit, Side side)
+{
+    fit->result.sides[side] = (Gauge){0, 1};
+    weigh_side(fit, side);
+    fit->result.sides[side] = fit_gauge(fit, MIN_SIDE_RANGE);
+}
+
+/* Unless that is most of training, which is then what is usual. */
+static void mark_fleet_faults(Fit *fit)
+{
+    int marked = 0, sensor;
+
+    for (int row = 0; row < fit->sample->count; row++)
+        marked += fit->is_faulty[row] =
+            fleet_shift(&fit->result, trace_of(fit, row, TRACE_SHIFT), fit->width, &sensor) >= 1;
+    if (marked > fit->sample->count / 2)
+        memset(fit->is_faulty, 0, fit->sample->count);
+}
+
+static void mark_faulty_stretches(Fit *fit, Side side)
+{
+    weigh_side(fit, side);
+
+    double low = peak_quantile(fit, fit->is_faulty, 0.25);
+    double high = peak_quantile(fit, fit->is_faulty, 0.75);
+    double fence = Max(MIN_FAULTY_PEAK, high + FAR_OUT * (high - low));
+
+    for (int stretch = 0; stretch < fit->stretch_count; stretch++)
+        if (stretch_peak(fit, stretch, fit->is_faulty) > fence)
+            memset(fit->is_faulty + fit->stretch_starts[stretch], true,
+                   fit->stretch_starts[stretch + 1] - fit->stretch_starts[stretch]);
+}
+
+/* Past the last quantile that the rows can tell, the tail is taken to be exponential. */
+static double fit_threshold(Fit *fit, double false_alarms)
+{
+    double healthy = 0;
+
+    for (Size row = 0; row < (Size)fit->sample->count; row++) {
+        const double *sizes = fit->sizes + row * VIEWS;
+        fit->values[row] = Max(side_evidence(&fit->result, SIDE_HISTORY, sizes),
+                               side_evidence(&fit->result, SIDE_PEERS, sizes));
+        healthy += !fit->is_faulty[row];
+    }
+
+    double share = Max(false_alarms, Min(TAIL_ROWS / healthy, 0.1));
+    double reached = value_quantile(fit, fit->is_faulty, 1 - share);
+    double decay = (reached - value_quantile(fit, fit->is_faulty, 1 - Min(5 * share, 1))) / log(5);
+    return Max(reached + decay * log(share / false_alarms), MIN_THRESHOLD);
+}
+
+AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots,
+                      double false_alarms)
+{
+    Size width = sample->width, rows = sample->count;
+    Fit fit = {.sample = sample, .width = sample->width};
+    AutoModel *result = &fit.result;
+
+    if (sample->places >= MIN_FLEET)
+        result->across = norms_regression(norms, sample, false);
+    result->noise = budget_array(float, VIEWS *width, WHAT);
+    result->place_noise = budget_array(float, OWN_VIEWS *width * sample->places, WHAT);
+    result->spikiness = budget_array(float, width, WHAT);
+    result->shift_limits = budget_array(float, width, WHAT);
+    result->stuck_after = budget_array(float, width, WHAT);
+
+    MemoryContext scratch = scratch_context(), caller = MemoryContextSwitchTo(scratch);
+    fit.traces = budget_array(float, TRACES *width *rows, WHAT);
+    fit.sizes = budget_array(double, VIEWS *rows, WHAT);
+    fit.values = budget_array(double, rows, WHAT);
+    fit.is_faulty = budget_array(bool, rows, WHAT);
+    replay(&fit, norms, snapshots);
+    for (int i = 0; i < fit.width; i++) {
+        job_progress("calibrating a detector", (double)i / fit.width);
+        fit_noise(&fit, i);
+        result->spikiness[i] = fit_spikiness(&fit, i);
+        result->stuck_after[i] = fit_stuck_limit(&fit, i, snapshots->settings.step);
+        if (result->across != NULL)
+            result->shift_limits[i] =
+                fit_shift_limit(&fit, i, snapshots->span, norms->scales[i]);
+    }
+
+    int sides = result->across != NULL ? SIDES : 1;
+    cut_stretches(&fit);
+    mark_fleet_faults(&fit);
+    for (int view = 0; view < view_count(result); view++)
+        fit_view_gauge(&fit, view);
+    for (int side = 0; side < sides; side++)
+        fit_side_gauge(&fit, side);
+    for (int side = 0; side < sides; side++)
+        mark_faulty_stretches(&fit, side);
+    result->threshold = fit_threshold(&fit, false_alarms);
+
+    memcpy(sample->is_faulty, fit.is_faulty, rows);
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(scratch);
+    return *result;
+}

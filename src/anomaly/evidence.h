@@ -1,0 +1,65 @@
+/* Turns a snapshot's energies into one figure, by how they compare with those of training. */
+#ifndef RASFP_ANOMALY_EVIDENCE_H
+#define RASFP_ANOMALY_EVIDENCE_H
+
+#include "anomaly/tracker.h"
+
+#define NEVER_STUCK 1e30f
+
+/* The first OWN_VIEWS views speak for one side, and the rest for the other. */
+typedef enum Side {
+    SIDE_HISTORY,
+    SIDE_PEERS,
+    SIDES
+} Side;
+
+/* Reads 0 for what was typical in training, and 1 for a typical peak. */
+typedef struct Gauge {
+    double typical;
+    double range;
+} Gauge;
+
+typedef struct AutoModel {
+    Regression *across; /* among the places of a fleet; or NULL */
+
+    float *noise;       /* VIEWS x sensors: an ordinary energy */
+    float *place_noise; /* places x OWN_VIEWS x sensors: the same, or more for a noisier place */
+    Gauge views[VIEWS];
+    Gauge sides[SIDES];
+    double threshold;
+
+    /* By sensor. */
+    float *spikiness;    /* its variance, outliers included, in scaled units */
+    float *shift_limits; /* of the whole fleet's shift */
+    float *stuck_after;  /* repeats */
+} AutoModel;
+
+static inline double gauge_read(Gauge gauge, double value)
+{
+    return (value - gauge.typical) / gauge.range;
+}
+
+static inline int view_count(const AutoModel *model)
+{
+    return model->across != NULL ? VIEWS : OWN_VIEWS;
+}
+
+/* "place" is -1 for one that training did not see. */
+const float *view_noise(const AutoModel *model, int width, int place, View view);
+
+/* How far a view's energies exceed their noise, over all sensors. */
+double view_size(const float *energies, const float *noise, int width);
+
+/* The gauged sum of a side's gauged views; for a side that the model lacks, -infinity. */
+double side_evidence(const AutoModel *model, Side side, const double sizes[VIEWS]);
+
+/* The greatest of the fleet's shifts, as a share of its limit, and the sensor that has it. */
+double fleet_shift(const AutoModel *model, const float *shift, int width, int *sensor);
+
+/* Each sensor's part in a side's evidence: a product of factors, less 1. */
+void side_blame(const AutoModel *model, const Observation *observation, int width, Side side,
+                float *blame);
+
+void auto_model_transfer(Codec *codec, AutoModel *model, int places, int width);
+
+#endif

@@ -1,0 +1,109 @@
+#include "postgres.h"
+
+#include <math.h>
+
+#include "anomaly/history.h"
+
+History history_create(int width, float *memory)
+{
+    Size size = width;
+
+    for (Size i = 2 * size; i < HISTORY_FLOATS * size; i++)
+        memory[i] = NAN;
+    return (History){.width = width,
+                     .sums = memory,
+                     .counts = memory + size,
+                     .day = memory + 2 * size,
+                     .week = memory + 3 * size,
+                     .trained = memory + 4 * size,
+                     .days = memory + 5 * size,
+                     .hours = memory + (5 + HISTORY_DAYS) * size};
+}
+
+static void order_pair(float *restrict low, float *restrict high, int width)
+{
+    for (int i = 0; i < width; i++) {
+        float a = low[i], b = high[i];
+        low[i] = a < b ? a : b;
+        high[i] = a > b ? a : b;
+    }
+}
+
+/*
+ * Each column's median, by a sort that works on all columns at once. A gap takes its column's
+ * stand-in, if there is one. Other gaps go to either end in turn, where they don't count.
+ */
+static void column_medians(const float *rows, int count, int width, const float *stand_ins,
+                           float *medians, float *work)
+{
+    float *ends = work + (Size)count * width;
+
+    for (int i = 0; i < width; i++)
+        ends[i] = -INFINITY;
+    for (Size row = 0; row < (Size)count; row++)
+        for (int i = 0; i < width; i++) {
+            float value = rows[row * width + i];
+
+            if (isnan(value) && stand_ins != NULL)
+                value = stand_ins[i];
+            if (isnan(value))
+                value = ends[i], ends[i] = -value;
+            work[row * width + i] = value;
+        }
+    for (int last = count - 1; last >= count / 2; last--)
+        for (Size row = 0; row < (Size)last; row++)
+            order_pair(work + row * width, work + (row + 1) * width, width);
+    for (int i = 0; i < width; i++) {
+        
+        float middle = work[(Size)(count / 2) * width + i];
+        medians[i] = isinf(middle) ? NAN : middle;
+    }
+}
+
+static float *slot(float *ring, int slots, int64 number, int width)
+{
+    return ring + (number % slots + slots) % slots * width;
+}
+
+static void close_hour(History *history, int64 hour, float *work)
+{
+    float *means = slot(history->hours, HOURS_PER_DAY, hour, history->width);
+
+    for (int i = 0; i < history->width; i++) {
+        means[i] = history->counts[i] > 0 ? history->sums[i] / history->counts[i] : NAN;
+        history->sums[i] = history->counts[i] = 0;
+    }
+    if ((hour + 1) % HOURS_PER_DAY == 0)
+        column_medians(history->hours, HOURS_PER_DAY, history->width, NULL,
+                       slot(history->days, HISTORY_DAYS, (hour + 1) / HOURS_PER_DAY, history->width),
+                       work);
+}
+
+static void advance(History *history, int64 hour, float *work)
+{
+    bool is_new_day = !history->has_begun;
+
+    for (int64 past = Max(history->hour, hour - HISTORY_REACH); history->has_begun && past < hour;
+         past++) {
+        close_hour(history, past, work);
+        is_new_day |= (past + 1) % HOURS_PER_DAY == 0;
+    }
+    if (is_new_day)
+        column_medians(history->days, HISTORY_DAYS, history->width, history->trained, history->week,
+                       work);
+    column_medians(history->hours, HOURS_PER_DAY, history->width, history->week, history->day, work);
+    history->has_begun = true;
+    history->hour = hour;
+}
+
+void history_add(History *history, int64 hour, const float *scaled, float *work)
+{
+    if (!history->has_begun || hour != history->hour)
+        advance(history, hour, work);
+
+    float *restrict sums = history->sums, *restrict counts = history->counts;
+    for (int i = 0; i < history->width; i++) {
+        sums[i] += isnan(scaled[i]) ? 0 : scaled[i];
+        counts[i] += isnan(scaled[i]) ? 0 : 1;
+    }
+}

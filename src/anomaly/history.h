@@ -1,0 +1,37 @@
+/*
+ * One place's medians over the last day and the last week, of scaled readings. They rest on whole
+ * hours and days, so they forget all that is older, and don't depend on where reading began.
+ */
+#ifndef RASFP_ANOMALY_HISTORY_H
+#define RASFP_ANOMALY_HISTORY_H
+
+#include "datatype/timestamp.h"
+
+#define HISTORY_DAYS 7
+
+/* The hours that the medians can reach back. */
+#define HISTORY_REACH ((HISTORY_DAYS + 2) * HOURS_PER_DAY)
+
+typedef struct History {
+    int width;
+    bool has_begun;
+    int64 hour;
+
+    /* A value a sensor, or NaN. */
+    float *day, *week;
+    float *trained; /* stands in for the days that have no readings; the caller fills it */
+
+    float *sums, *counts; /* of the current hour */
+    float *hours;         /* the means of the last 24 */
+    float *days;          /* "day" at the last 7 midnights */
+} History;
+
+#define HISTORY_FLOATS (5 + HOURS_PER_DAY + HISTORY_DAYS) /* a sensor */
+#define HISTORY_WORK (HOURS_PER_DAY + 1)
+
+History history_create(int width, float *memory);
+
+/* Brings "day" and "week" up to the start of this hour, then counts the readings into it. */
+void history_add(History *history, int64 hour, const float *scaled, float *work);
+
+#endif

@@ -1,0 +1,255 @@
+/* The method "auto": weighs each snapshot's evidence, and looks for what is stuck or silent. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+
+#include "anomaly/findings.h"
+#include "base/memory.h"
+
+#define WHAT "a detector's findings"
+
+/* A place is silent when it has missed this many buckets, and as many of its own usual gaps. */
+#define SILENT_AFTER 5
+
+/* A culprit has this share of the greatest blame, in logarithms. */
+#define CULPRIT_SHARE 0.6f
+
+/* In a fault of the whole fleet, a place keeps a cause of its own from this score on. */
+#define OWN_FAULT 2
+
+#define MAX_SCORE 1e9
+
+typedef struct Attendance {
+    TimestampTz last_heard; /* a bucket; DT_NOBEGIN before the first */
+    int64 gaps[2];          /* the latest two */
+    int64 missed;           /* buckets, of those in which any place has a row */
+    bool has_row;
+} Attendance;
+
+typedef struct AutoScan {
+    const Detector *detector;
+    const AutoModel *model;
+    int width;
+    int64 step;
+    FindingHandler handler;
+    void *state;
+
+    const Bucket *bucket;
+    double shift; /* the fleet's, as a share of its limit */
+    int shifted_sensor;
+    Cause silence; /* CAUSE_FLEET when most places are silent */
+
+    int places;
+    Attendance *attendance;
+    float *blame, *usual;
+    bool *is_culprit;
+} AutoScan;
+
+/* Rises with the evidence, is above 0, and is 1 at the threshold. */
+static double score_of(double evidence, double threshold)
+{
+    double ratio = Min(evidence / threshold, MAX_SCORE), bend = 0.01;
+
+    return (ratio + sqrt(ratio * ratio + bend)) / (1 + sqrt(1 + bend));
+}
+
+/* Whether the place has gone at least half of the way with the fleet. */
+static bool shares_shift(const AutoScan *scan, const Observation *o)
+{
+    int i = scan->shifted_sensor;
+    float own = o->scaled[i] - o->week[i] - scan->bucket->daily[i];
+
+    return scan->shift >= 1 &&
+           (scan->bucket->shift[i] > 0 ? own : -own) >= scan->model->shift_limits[i] / 2;
+}
+
+static void blame_fleet(AutoScan *scan)
+{
+    for (int i = 0; i < scan->width; i++) {
+        scan->blame[i] = fabsf(scan->bucket->shift[i]) / scan->model->shift_limits[i];
+        scan->is_culprit[i] = scan->blame[i] >= 1;
+    }
+}
+
+static bool has_stuck_sensor(const AutoScan *scan, const Observation *o)
+{
+    int stuck = 0;
+
+    for (int i = 0; i < scan->width; i++)
+        stuck |= o->repeats[i] >= scan->model->stuck_after[i];
+    return stuck;
+}
+
+static void blame_stuck(AutoScan *scan, const Observation *o)
+{
+    for (int i = 0; i < scan->width; i++) {
+        scan->is_culprit[i] = o->repeats[i] >= scan->model->stuck_after[i];
+        scan->blame[i] = scan->is_culprit[i] ? 1e20f * o->repeats[i] : scan->blame[i];
+    }
+}
+
+static void find_culprits(AutoScan *scan)
+{
+    float greatest = 0;
+
+    for (int i = 0; i < scan->width; i++)
+        greatest = scan->blame[i] > greatest ? scan->blame[i] : greatest;
+
+    float least = Min(greatest, powf(1 + greatest, CULPRIT_SHARE) - 1);
+    for (int i = 0; i < scan->width; i++)
+        scan->is_culprit[i] = scan->blame[i] >= least;
+}
+
+static void explain(AutoScan *scan, const Observation *o, Finding *finding)
+{
+    bool by_peers = finding->cause == CAUSE_PEERS;
+
+    for (int i = 0; i < scan->width; i++)
+        scan->usual[i] = o->week[i] + scan->bucket->daily[i];
+    finding->is_culprit = scan->is_culprit;
+    finding->scaled = o->scaled;
+    finding->centres = by_peers ? scan->bucket->middle : o->week;
+    finding->usual = by_peers ? scan->bucket->middle : scan->usual;
+    finding->regression = by_peers                        ? scan->model->across
+                          : finding->cause == CAUSE_FLEET ? NULL
+                                                          : scan->detector->norms.within;
+}
+
+static void judge(AutoScan *scan, const Observation *o)
+{
+    const AutoModel *model = scan->model;
+    int width = scan->width;
+    double sizes[VIEWS] = {0};
+
+    for (int view = 0; view < view_count(model); view++)
+        sizes[view] = view_size(o->energies + (Size)view * width,
+                                view_noise(model, width, o->trained_place, view), width);
+
+    double history = side_evidence(model, SIDE_HISTORY, sizes);
+    double peers = side_evidence(model, SIDE_PEERS, sizes);
+    Finding finding = {.snapshot = o->snapshot,
+                       .score = score_of(Max(history, peers), model->threshold),
+                       .blame = scan->blame};
+
+    if (shares_shift(scan, o) && peers < OWN_FAULT * model->threshold) {
+        finding.cause = CAUSE_FLEET;
+        finding.score = Max(finding.score, Min(scan->shift, MAX_SCORE));
+        blame_fleet(scan);
+    } else {
+        side_blame(model, o, width, peers > history ? SIDE_PEERS : SIDE_HISTORY, scan->blame);
+        if (finding.score >= 1)
+            finding.cause = peers > history ? CAUSE_PEERS : CAUSE_HISTORY;
+        else if (has_stuck_sensor(scan, o)) {
+            finding.cause = CAUSE_STUCK;
+            finding.score = 1;
+            blame_stuck(scan, o);
+        }
+    }
+    for (int i = 0; i < width; i++)
+        scan->blame[i] = isnan(o->scaled[i]) ? NAN : scan->blame[i];
+    if (finding.cause == CAUSE_HISTORY || finding.cause == CAUSE_PEERS)
+        find_culprits(scan);
+    if (finding.cause != CAUSE_NONE)
+        explain(scan, o, &finding);
+    scan->handler(&finding, scan->state);
+}
+
+static bool is_followed(const AutoScan *scan, const Attendance *place)
+{
+    return place->last_heard >= scan->bucket->start - tracker_week(scan->step);
+}
+
+static bool is_silent(const AutoScan *scan, const Attendance *place)
+{
+    return place->missed >= SILENT_AFTER && is_followed(scan, place) &&
+           elapsed(place->last_heard, scan->bucket->start) >=
+               SILENT_AFTER * Min(place->gaps[0], place->gaps[1]);
+}
+
+static void take_attendance(AutoScan *scan)
+{
+    const Bucket *bucket = scan->bucket;
+    int followed = 0, silent = 0;
+
+    for (int i = 0; i < scan->places; i++) {
+        scan->attendance[i].missed++;
+        scan->attendance[i].has_row = false;
+    }
+    for (const Observation *o = bucket->observations; o < bucket->observations + bucket->count;
+         o++) {
+        Attendance *place = &scan->attendance[o->snapshot.place];
+
+        place->has_row = true;
+        if (!o->has_readings)
+            continue;
+
+        bool is_first = place->last_heard == DT_NOBEGIN;
+        int64 gap = is_first ? 0 : elapsed(place->last_heard, bucket->start);
+        *place = (Attendance){.last_heard = bucket->start,
+                              .gaps = {gap, place->gaps[0] > 0 ? place->gaps[0] : gap},
+                              .has_row = true};
+    }
+    for (int i = 0; i < scan->places && scan->places >= MIN_FLEET; i++) {
+        followed += is_followed(scan, &scan->attendance[i]);
+        silent += is_silent(scan, &scan->attendance[i]);
+    }
+    scan->silence = silent >= MIN_FLEET && 2 * silent > followed ? CAUSE_FLEET : CAUSE_SILENT;
+}
+
+static void report_no_readings(AutoScan *scan, TelemetrySnapshot snapshot)
+{
+    bool silent = is_silent(scan, &scan->attendance[snapshot.place]);
+    Finding finding = {
+        .snapshot = snapshot, .score = silent, .cause = silent ? scan->silence : CAUSE_NONE};
+
+    finding.snapshot.readings = NULL;
+    scan->handler(&finding, scan->state);
+}
+
+static void scan_bucket(AutoScan *scan, TimestampTz since)
+{
+    const Bucket *bucket = scan->bucket;
+    TimestampTz latest = bucket->start;
+
+    take_attendance(scan);
+    scan->shift = fleet_shift(scan->model, bucket->shift, scan->width, &scan->shifted_sensor);
+    for (const Observation *o = bucket->observations; o < bucket->observations + bucket->count;
+         o++) {
+        latest = Max(latest, o->snapshot.time);
+        if (o->snapshot.time < since)
+            continue;
+        CHECK_FOR_INTERRUPTS();
+        if (o->has_readings)
+            judge(scan, o);
+        else
+            report_no_readings(scan, o->snapshot);
+    }
+    for (int i = 0; i < scan->places && latest >= since; i++)
+        if (!scan->attendance[i].has_row && is_silent(scan, &scan->attendance[i]))
+            report_no_readings(
+                scan, (TelemetrySnapshot){.bucket = bucket->start, .time = latest, .place = i});
+}
+
+void scan_auto(const Detector *detector, Snapshots *snapshots, TimestampTz since,
+               FindingHandler handler, void *state)
+{
+    Tracker *tracker = tracker_begin(&detector->norms, detector->model.across, snapshots);
+    AutoScan scan = {.detector = detector,
+                     .model = &detector->model,
+                     .width = detector->width,
+                     .step = snapshots->settings.step,
+                     .handler = handler,
+                     .state = state,
+                     .places = snapshots->places.count,
+                     .attendance = budget_array(Attendance, snapshots->places.count, WHAT),
+                     .blame = budget_array(float, detector->width, WHAT),
+                     .usual = budget_array(float, detector->width, WHAT),
+                     .is_culprit = budget_array(bool, detector->width, WHAT)};
+
+    for (int i = 0; i < scan.places; i++)
+        scan.attendance[i].last_heard = DT_NOBEGIN;
+    while ((scan.bucket = tracker_next(tracker)) != NULL)
+        scan_bucket(&scan, since);
+}

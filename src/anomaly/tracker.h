@@ -1,0 +1,59 @@
+/*
+ * Follows a fleet through time. Each reading is held against several expectations, its views, and
+ * what comes out is how large the error of each has lately been. Training and scoring share this.
+ */
+#ifndef RASFP_ANOMALY_TRACKER_H
+#define RASFP_ANOMALY_TRACKER_H
+
+#include "anomaly/norms.h"
+
+#define MIN_FLEET 3
+
+/* Their order is stored. */
+typedef enum View {
+    VIEW_WEEK,   /* the place's own median of the last week, at this time of day */
+    VIEW_DAY,    /* its median of the last day */
+    VIEW_CHANGE, /* its previous reading */
+    VIEW_OTHERS, /* its other sensors */
+    OWN_VIEWS,
+    VIEW_FLEET = OWN_VIEWS, /* the median of all places now */
+    VIEW_FLEET_OTHERS,      /* how its other sensors differ from that */
+    VIEWS
+} View;
+
+/* Arrays have a value a sensor, and last until the next bucket. */
+typedef struct Observation {
+    TelemetrySnapshot snapshot;
+    int trained_place; /* or -1 */
+    bool has_readings;
+    float *scaled;
+    const float *week;     /* the median of VIEW_WEEK, without the time of day */
+    const float *energies; /* VIEWS x sensors: recent squared errors, 0 where there is none */
+    const float *repeats;  /* for how many snapshots the reading has not changed */
+} Observation;
+
+typedef struct Bucket {
+    TimestampTz start;
+    int count;
+    Observation *observations; /* by place */
+
+    const float *daily;  /* the time of day's offsets */
+    const float *middle; /* the expectation of VIEW_FLEET */
+    const float *shift;  /* the median of all places' errors in VIEW_WEEK; 0 if too few report */
+} Bucket;
+
+typedef struct Tracker Tracker;
+
+/* "across" is NULL for a model of fewer than MIN_FLEET places, which has no fleet views. */
+Tracker *tracker_begin(const Norms *norms, Regression *across, Snapshots *snapshots);
+
+/* NULL at the end. */
+const Bucket *tracker_next(Tracker *tracker);
+
+/* Older rows have no effect on a bucket, beyond rounding. */
+int64 tracker_reach(int64 step);
+
+/* For how long a run of equal readings, or of silence, can be followed within that reach. */
+int64 tracker_week(int64 step);
+
+#endif
