@@ -43,11 +43,12 @@ BEGIN ATOMIC
                count(*) FILTER (WHERE rank = 1) AS snapshots, max(score) AS peak_score
         FROM points GROUP BY scope, episode
     ), by_sensor AS (
-        -- A sensor weighs by all its points, and speaks through its worst.
+        -- A sensor weighs by all its points, and speaks through the worst of its commonest cause.
         SELECT DISTINCT ON (scope, episode, sensor) *,
                sum((score / rank)::numeric) OVER (PARTITION BY scope, episode, sensor) AS weight
-        FROM points
-        ORDER BY scope, episode, sensor, rank, score DESC, abs(reading - expected) DESC, ts, location COLLATE "C"
+        FROM (SELECT *, count(*) OVER (PARTITION BY scope, episode, sensor, cause) AS alike FROM points) AS p
+        ORDER BY scope, episode, sensor, alike DESC, rank,
+                 score DESC, abs(reading - expected) DESC, ts, location COLLATE "C"
     ), leaders AS (
         SELECT DISTINCT ON (scope, episode) *, array_agg(sensor) OVER whole AS sensors
         FROM by_sensor
@@ -60,7 +61,7 @@ BEGIN ATOMIC
            l.to_blame, l.sentence
     FROM totals AS t JOIN leaders AS l
       ON (l.episode, l.scope IS NULL, coalesce(l.scope, '')) = (t.episode, t.scope IS NULL, coalesce(t.scope, ''))
-    ORDER BY t.peak_score DESC, t.started, t.scope;
+    ORDER BY t.places DESC, t.peak_score DESC, t.started, t.scope;
 END;
 COMMENT ON FUNCTION rasfp.anomaly_episodes IS
     'Anomalies merged by place and time, worst first; a fault of the whole fleet is one, with no location';

@@ -5,6 +5,7 @@
 #include "anomaly/calibrate.h"
 #include "base/job.h"
 #include "base/memory.h"
+#include "learn/metrics.h"
 
 #define WHAT "a detector's training sample"
 
@@ -20,15 +21,20 @@
  */
 #define STRETCH_ROWS 200
 #define MIN_STRETCHES 8
-#define MIN_VIEW_RANGE 0.05
 #define MIN_SIDE_RANGE 1
 
-/* A stretch holds a fault if its peak is far out, by Tukey's rule, and twice the typical peak. */
-#define FAR_OUT 3
-#define MIN_FAULTY_PEAK 2
+/* An unusual but healthy load moves the views of a level far, and stays in them for long. */
+static const double MIN_VIEW_RANGE[VIEWS] = {
+    [VIEW_WEEK] = 1,   [VIEW_DAY] = 1,   [VIEW_CHANGE] = 0.3,
+    [VIEW_OTHERS] = 0.3, [VIEW_FLEET] = 1, [VIEW_FLEET_OTHERS] = 0.3};
 
-/* Neighbouring rows are alike, so a quantile needs this many beyond it. */
-#define TAIL_ROWS 50
+/* A stretch holds a fault if its peak is far out, by Tukey's rule, and thrice the typical peak. */
+#define FAR_OUT 3
+#define MIN_FAULTY_PEAK 3
+
+#define WITNESSES 3
+#define MIN_ROWS_BEYOND 40 /* the next event to pass that level may last longer than these did */
+#define MIN_DECAY 0.3 /* of the trusted level: training seldom shows every kind of healthy event */
 #define MIN_THRESHOLD 0.1
 
 /* The fleet's shift is limited to this many times its typical peak, or a place's typical error. */
@@ -36,8 +42,8 @@
 #define SHIFT_PERIODS 8
 
 #define STUCK_QUANTILE 0.999
-#define STUCK_MARGIN 3
-#define MIN_REPEATS 20
+#define STUCK_MARGIN 10
+#define MIN_REPEATS 30
 
 /* What the tracker said of each sampled row: a value a sensor for each view, and for these. */
 enum {
@@ -141,13 +147,13 @@ static float fit_spikiness(const Fit *fit, int sensor)
     return (float)Max(1, Min(squares / count, MAX_SPIKINESS));
 }
 
-/* A sensor that often rests, or rests for much of training, is never called stuck. */
+/* A sensor that held still for much of training is never called stuck. */
 static float fit_stuck_limit(const Fit *fit, int sensor, int64 step)
 {
     const Sample *sample = fit->sample;
     double longest = trace_quantile(fit, TRACE_REPEATS, sensor, 0, sample->count, STUCK_QUANTILE);
     double limit = Max(MIN_REPEATS, STUCK_MARGIN * longest);
-    bool is_known = STUCK_MARGIN * longest < (double)sample->eligible / sample->places;
+    bool is_known = longest <= (double)sample->eligible / sample->places / 4;
 
     return is_known && limit * (double)step < (double)tracker_week(step) ? (float)limit
                                                                          : NEVER_STUCK;
@@ -206,42 +212,48 @@ static void cut_stretches(Fit *fit)
     fit->stretch_starts[fit->stretch_count] = sample->count;
 }
 
-/* Of "values", without the rows that "ignored" marks. -infinity if that leaves none. */
-static double stretch_peak(const Fit *fit, int stretch, const bool *ignored)
+/* Of "values", without the faulty rows. -infinity if that leaves none. */
+static double stretch_peak(const Fit *fit, int stretch)
 {
     double peak = -INFINITY;
 
     for (int row = fit->stretch_starts[stretch]; row < fit->stretch_starts[stretch + 1]; row++)
-        if (!ignored[row])
+        if (!fit->is_faulty[row])
             peak = Max(peak, fit->values[row]);
     return peak;
 }
 
-static double peak_quantile(const Fit *fit, const bool *ignored, double fraction)
+/* Into the sample's column. Returns how many. */
+static int list_peaks(const Fit *fit)
 {
     int count = 0;
 
     for (int stretch = 0; stretch < fit->stretch_count; stretch++)
-        count += isfinite(fit->sample->column[count] = stretch_peak(fit, stretch, ignored)) != 0;
-    return sample_quantile(fit->sample, count, fraction);
+        count += isfinite(fit->sample->column[count] = stretch_peak(fit, stretch)) != 0;
+    return count;
 }
 
-static double value_quantile(const Fit *fit, const bool *ignored, double fraction)
+static double peak_quantile(const Fit *fit, double fraction)
+{
+    return sample_quantile(fit->sample, list_peaks(fit), fraction);
+}
+
+static double value_quantile(const Fit *fit, double fraction)
 {
     int count = 0;
 
     for (int row = 0; row < fit->sample->count; row++) {
         fit->sample->column[count] = fit->values[row];
-        count += !ignored[row];
+        count += !fit->is_faulty[row];
     }
     return sample_quantile(fit->sample, count, fraction);
 }
 
 static Gauge fit_gauge(const Fit *fit, double min_range)
 {
-    double typical = value_quantile(fit, fit->is_faulty, 0.5);
+    double typical = value_quantile(fit, 0.5);
 
-    return (Gauge){typical, Max(peak_quantile(fit, fit->is_faulty, 0.5) - typical, min_range)};
+    return (Gauge){typical, Max(peak_quantile(fit, 0.5) - typical, min_range)};
 }
 
 static void fit_view_gauge(Fit *fit, View view)
@@ -253,7 +265,7 @@ static void fit_view_gauge(Fit *fit, View view)
             fit->values[row] = fit->sizes[row * VIEWS + view] =
                 view_size(trace_of(fit, row, view),
                           view_noise(&fit->result, fit->width, place, view), fit->width);
-    fit->result.views[view] = fit_gauge(fit, MIN_VIEW_RANGE);
+    fit->result.views[view] = fit_gauge(fit, MIN_VIEW_RANGE[view]);
 }
 
 static void weigh_side(Fit *fit, Side side)
@@ -285,32 +297,42 @@ static void mark_faulty_stretches(Fit *fit, Side side)
 {
     weigh_side(fit, side);
 
-    double low = peak_quantile(fit, fit->is_faulty, 0.25);
-    double high = peak_quantile(fit, fit->is_faulty, 0.75);
+    double low = peak_quantile(fit, 0.25);
+    double high = peak_quantile(fit, 0.75);
     double fence = Max(MIN_FAULTY_PEAK, high + FAR_OUT * (high - low));
 
     for (int stretch = 0; stretch < fit->stretch_count; stretch++)
-        if (stretch_peak(fit, stretch, fit->is_faulty) > fence)
+        if (stretch_peak(fit, stretch) > fence)
             memset(fit->is_faulty + fit->stretch_starts[stretch], true,
                    fit->stretch_starts[stretch + 1] - fit->stretch_starts[stretch]);
 }
 
-/* Past the last quantile that the rows can tell, the tail is taken to be exponential. */
-static double fit_threshold(Fit *fit, double false_alarms)
+/*
+ * Neighbouring rows are alike, so the highest rows may all be one event. The rows are trusted up to
+ * a level that several stretches reach, and past it the tail falls off as their peaks do.
+ */
+static double fit_threshold(Fit *fit, Side side, double false_alarms)
 {
-    double healthy = 0;
+    double *peaks = fit->sample->column, healthy = 0, beyond = 0, decay = 0;
 
-    for (Size row = 0; row < (Size)fit->sample->count; row++) {
-        const double *sizes = fit->sizes + row * VIEWS;
-        fit->values[row] = Max(side_evidence(&fit->result, SIDE_HISTORY, sizes),
-                               side_evidence(&fit->result, SIDE_PEERS, sizes));
+    weigh_side(fit, side);
+
+    int count = list_peaks(fit);
+    sort_doubles(peaks, count);
+
+    int tail = Min(Max(count / 4, WITNESSES), count - 1);
+    double trusted = peaks[count - Min(WITNESSES, count)];
+    for (int i = count - tail; i < count; i++)
+        decay += (peaks[i] - peaks[count - tail - 1]) / tail;
+    for (int row = 0; row < fit->sample->count; row++) {
         healthy += !fit->is_faulty[row];
+        beyond += !fit->is_faulty[row] && fit->values[row] >= trusted;
     }
-
-    double share = Max(false_alarms, Min(TAIL_ROWS / healthy, 0.1));
-    double reached = value_quantile(fit, fit->is_faulty, 1 - share);
-    double decay = (reached - value_quantile(fit, fit->is_faulty, 1 - Min(5 * share, 1))) / log(5);
-    return Max(reached + decay * log(share / false_alarms), MIN_THRESHOLD);
+    decay = Max(decay, MIN_DECAY * trusted);
+    beyond = Max(beyond, MIN_ROWS_BEYOND);
+    if (beyond <= false_alarms * healthy)
+        return Max(value_quantile(fit, 1 - false_alarms), MIN_THRESHOLD);
+    return Max(trusted + decay * log(beyond / healthy / false_alarms), MIN_THRESHOLD);
 }
 
 AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots,
@@ -353,7 +375,8 @@ AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots,
         fit_side_gauge(&fit, side);
     for (int side = 0; side < sides; side++)
         mark_faulty_stretches(&fit, side);
-    result->threshold = fit_threshold(&fit, false_alarms);
+    for (int side = 0; side < sides; side++)
+        result->thresholds[side] = fit_threshold(&fit, side, false_alarms / sides);
 
     memcpy(sample->is_faulty, fit.is_faulty, rows);
     MemoryContextSwitchTo(caller);

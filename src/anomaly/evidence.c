@@ -61,8 +61,6 @@ double side_evidence(const AutoModel *model, Side side, const double sizes[VIEWS
     int from = side == SIDE_HISTORY ? 0 : OWN_VIEWS, to = side == SIDE_HISTORY ? OWN_VIEWS : VIEWS;
     double sum = 0;
 
-    if (from == view_count(model))
-        return -INFINITY;
     for (int view = from; view < to; view++)
         sum += gauge_read(model->views[view], sizes[view]);
     return gauge_read(model->sides[side], sum);
@@ -138,7 +136,8 @@ void auto_model_transfer(Codec *codec, AutoModel *model, int places, int width)
     transfer_positive(codec, &model->stuck_after, width);
     for (int view = 0; view < view_count(model); view++)
         gauge_transfer(codec, &model->views[view]);
-    for (int side = 0; side < 1 + is_fleet; side++)
+    for (int side = 0; side < 1 + is_fleet; side++) {
         gauge_transfer(codec, &model->sides[side]);
-    codec_double(codec, &model->threshold, 1e-9, 1e12);
+        codec_double(codec, &model->thresholds[side], 1e-9, 1e12);
+    }
 }

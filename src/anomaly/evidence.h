@@ -26,7 +26,7 @@ typedef struct AutoModel {
     float *place_noise; /* places x OWN_VIEWS x sensors: the same, or more for a noisier place */
     Gauge views[VIEWS];
     Gauge sides[SIDES];
-    double threshold;
+    double thresholds[SIDES];
 
     /* By sensor. */
     float *spikiness;    /* its variance, outliers included, in scaled units */
@@ -50,7 +50,7 @@ const float *view_noise(const AutoModel *model, int width, int place, View view)
 /* How far a view's energies exceed their noise, over all sensors. */
 double view_size(const float *energies, const float *noise, int width);
 
-/* The gauged sum of a side's gauged views; for a side that the model lacks, -infinity. */
+/* The gauged sum of a side's gauged views. */
 double side_evidence(const AutoModel *model, Side side, const double sizes[VIEWS]);
 
 /* The greatest of the fleet's shifts, as a share of its limit, and the sensor that has it. */

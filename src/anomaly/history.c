@@ -44,7 +44,7 @@ static void column_medians(const float *rows, int count, int width, const float 
         for (int i = 0; i < width; i++) {
             float value = rows[row * width + i];
 
-            if (isnan(value) && stand_ins != NULL)
+            if (isnan(value))
                 value = stand_ins[i];
             if (isnan(value))
                 value = ends[i], ends[i] = -value;
@@ -65,7 +65,22 @@ static float *slot(float *ring, int slots, int64 number, int width)
     return ring + (number % slots + slots) % slots * width;
 }
 
-static void close_hour(History *history, int64 hour, float *work)
+/* Means keep the linear relations among sensors, which medians would not. */
+static void close_day(History *history, int64 day)
+{
+    float *means = slot(history->days, HISTORY_DAYS, day, history->width);
+
+    for (Size i = 0; i < (Size)history->width; i++) {
+        float sum = 0, count = 0;
+
+        for (Size hour = 0; hour < HOURS_PER_DAY; hour++)
+            if (!isnan(history->hours[hour * history->width + i]))
+                sum += history->hours[hour * history->width + i], count++;
+        means[i] = sum / count;
+    }
+}
+
+static void close_hour(History *history, int64 hour)
 {
     float *means = slot(history->hours, HOURS_PER_DAY, hour, history->width);
 
@@ -74,9 +89,7 @@ static void close_hour(History *history, int64 hour, float *work)
         history->sums[i] = history->counts[i] = 0;
     }
     if ((hour + 1) % HOURS_PER_DAY == 0)
-        column_medians(history->hours, HOURS_PER_DAY, history->width, NULL,
-                       slot(history->days, HISTORY_DAYS, (hour + 1) / HOURS_PER_DAY, history->width),
-                       work);
+        close_day(history, (hour + 1) / HOURS_PER_DAY);
 }
 
 static void advance(History *history, int64 hour, float *work)
@@ -85,7 +98,7 @@ static void advance(History *history, int64 hour, float *work)
 
     for (int64 past = Max(history->hour, hour - HISTORY_REACH); history->has_begun && past < hour;
          past++) {
-        close_hour(history, past, work);
+        close_hour(history, past);
         is_new_day |= (past + 1) % HOURS_PER_DAY == 0;
     }
     if (is_new_day)

@@ -23,7 +23,7 @@ typedef struct History {
 
     float *sums, *counts; /* of the current hour */
     float *hours;         /* the means of the last 24 */
-    float *days;          /* "day" at the last 7 midnights */
+    float *days;          /* the means of the last 7 */
 } History;
 
 #define HISTORY_FLOATS (5 + HOURS_PER_DAY + HISTORY_DAYS) /* a sensor */

@@ -40,6 +40,20 @@ static double scale_from(Sample *sample, const double *departures, int count, do
     return CONSTANT_SCALE * (fabs(centre) > FLT_MIN ? fabs(centre) : 1);
 }
 
+/* Scaled and winsorised. Means keep the linear relations among sensors, which medians would not. */
+static double mean_departure(const Sample *sample, int sensor, int place, double median, double scale)
+{
+    double sum = 0;
+    int count = 0;
+
+    for (int row = sample->first_row[place]; row < sample->first_row[place + 1]; row++) {
+        double departure = (sample->readings[(Size)row * sample->width + sensor] - median) / scale;
+        if (!isnan(departure) && !sample->is_faulty[row])
+            sum += Max(-OUTLIER, Min(departure, OUTLIER)), count++;
+    }
+    return sum / Max(count, 1);
+}
+
 static void fit_sensor(Norms *norms, Sample *sample, int sensor, double *medians,
                        double *departures)
 {
@@ -59,7 +73,8 @@ static void fit_sensor(Norms *norms, Sample *sample, int sensor, double *medians
     centre = norms->centres[sensor] = isnan(centre) ? 0 : centre;
     norms->scales[sensor] = scale_from(sample, departures, count, centre);
     for (int place = 0; place < sample->places; place++) {
-        double scaled = (medians[place] - centre) / norms->scales[sensor];
+        double scaled = (medians[place] - centre) / norms->scales[sensor] +
+                        mean_departure(sample, sensor, place, medians[place], norms->scales[sensor]);
         norms->place_centres[place * width + sensor] =
             isnan(scaled) ? LACKING : (float)Max(-MAX_SCALED, Min(scaled, MAX_SCALED));
     }

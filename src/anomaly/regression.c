@@ -19,6 +19,9 @@
 #define MIN_GAIN 0.02
 #define STAND_IN 0.7
 
+/* Predictors that leave more than half of the variance are not worth naming. */
+#define MAX_TELLING_NOISE 0.7f
+
 #define ROWS_A_PREDICTOR 20
 #define MAX_WEIGHT 100
 
@@ -222,7 +225,7 @@ float regression_expected(Regression *regression, int sensor, const float *value
     float expected = predict_with_gaps(regression, sensor, values, &solution), most[2] = {0, 0};
 
     given[0] = given[1] = -1;
-    for (int i = 1; i < terms->count; i++) {
+    for (int i = 1; i < terms->count && solution->noise < MAX_TELLING_NOISE; i++) {
         float weight = fabsf(solution->weights[i - 1] * terms->deviations[i]);
 
         if (weight > most[0]) {

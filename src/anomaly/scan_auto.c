@@ -13,13 +13,15 @@
 /* A place is silent when it has missed this many buckets, and as many of its own usual gaps. */
 #define SILENT_AFTER 5
 
-/* A culprit has this share of the greatest blame, in logarithms. */
+/* A culprit has half of the greatest blame; or this share of it in logarithms, and this much. */
 #define CULPRIT_SHARE 0.6f
+#define MIN_CULPRIT_BLAME 10
 
 /* In a fault of the whole fleet, a place keeps a cause of its own from this score on. */
 #define OWN_FAULT 2
 
-#define MAX_SCORE 1e9
+/* A reading this near to 0, in its scale, may well stay there. */
+#define AT_REST 0.1
 
 typedef struct Attendance {
     TimestampTz last_heard; /* a bucket; DT_NOBEGIN before the first */
@@ -48,9 +50,9 @@ typedef struct AutoScan {
 } AutoScan;
 
 /* Rises with the evidence, is above 0, and is 1 at the threshold. */
-static double score_of(double evidence, double threshold)
+static double side_score(const AutoModel *model, Side side, const double sizes[VIEWS])
 {
-    double ratio = Min(evidence / threshold, MAX_SCORE), bend = 0.01;
+    double ratio = side_evidence(model, side, sizes) / model->thresholds[side], bend = 0.01;
 
     return (ratio + sqrt(ratio * ratio + bend)) / (1 + sqrt(1 + bend));
 }
@@ -73,19 +75,24 @@ static void blame_fleet(AutoScan *scan)
     }
 }
 
+static bool is_stuck(const AutoScan *scan, const Observation *o, int sensor)
+{
+    return o->repeats[sensor] >= scan->model->stuck_after[sensor] &&
+ fabs(o->snapshot.readings[sensor]) >= AT_REST * scan->detector->norms.scales[sensor];
+}
+
 static bool has_stuck_sensor(const AutoScan *scan, const Observation *o)
 {
-    int stuck = 0;
-
     for (int i = 0; i < scan->width; i++)
-        stuck |= o->repeats[i] >= scan->model->stuck_after[i];
-    return stuck;
+        if (is_stuck(scan, o, i))
+            return true;
+    return false;
 }
 
 static void blame_stuck(AutoScan *scan, const Observation *o)
 {
     for (int i = 0; i < scan->width; i++) {
-        scan->is_culprit[i] = o->repeats[i] >= scan->model->stuck_after[i];
+        scan->is_culprit[i] = is_stuck(scan, o, i);
         scan->blame[i] = scan->is_culprit[i] ? 1e20f * o->repeats[i] : scan->blame[i];
     }
 }
@@ -97,7 +104,7 @@ static void find_culprits(AutoScan *scan)
     for (int i = 0; i < scan->width; i++)
         greatest = scan->blame[i] > greatest ? scan->blame[i] : greatest;
 
-    float least = Min(greatest, powf(1 + greatest, CULPRIT_SHARE) - 1);
+    float least = Min(greatest / 2, Max(powf(1 + greatest, CULPRIT_SHARE) - 1, MIN_CULPRIT_BLAME));
     for (int i = 0; i < scan->width; i++)
         scan->is_culprit[i] = scan->blame[i] >= least;
 }
@@ -127,15 +134,15 @@ static void judge(AutoScan *scan, const Observation *o)
         sizes[view] = view_size(o->energies + (Size)view * width,
                                 view_noise(model, width, o->trained_place, view), width);
 
-    double history = side_evidence(model, SIDE_HISTORY, sizes);
-    double peers = side_evidence(model, SIDE_PEERS, sizes);
+    double history = side_score(model, SIDE_HISTORY, sizes);
+    double peers = model->across != NULL ? side_score(model, SIDE_PEERS, sizes) : 0;
     Finding finding = {.snapshot = o->snapshot,
-                       .score = score_of(Max(history, peers), model->threshold),
+                       .score = Max(history, peers),
                        .blame = scan->blame};
 
-    if (shares_shift(scan, o) && peers < OWN_FAULT * model->threshold) {
+    if (shares_shift(scan, o) && peers < OWN_FAULT) {
         finding.cause = CAUSE_FLEET;
-        finding.score = Max(finding.score, Min(scan->shift, MAX_SCORE));
+        finding.score = Max(finding.score, sqrt(scan->shift));
         blame_fleet(scan);
     } else {
         side_blame(model, o, width, peers > history ? SIDE_PEERS : SIDE_HISTORY, scan->blame);

@@ -90,7 +90,8 @@ static void put_health(const Call *call, int place, const AnomalyPoint *points, 
     const Detector *detector = call->scoring.detector;
     const PlaceTotals *totals = &call->verdicts.totals[place];
     Rows *rows = call->rows;
-    int64 verdicts[VERDICTS] = {0};
+    int64 verdicts[VERDICTS] = {0}, causes[CAUSES] = {0};
+    Cause commonest = CAUSE_NONE;
     float *blame = palloc0(detector->width * sizeof(float));
     const AnomalyPoint *worst = NULL;
     int blamed = 0, order[HEALTH_SENSORS];
@@ -98,13 +99,16 @@ static void put_health(const Call *call, int place, const AnomalyPoint *points, 
 
     for (const AnomalyPoint *point = points; point < points + count; point++) {
         verdicts[point_verdict(point, BY_CORRELATION)]++;
-        if (worst == NULL || point->score > worst->score)
-            worst = point;
+        if (point->rank == 1 && ++causes[point->cause] > causes[commonest])
+            commonest = point->cause;
         if (point->sensor != NO_SENSOR) {
             blamed += blame[point->sensor] == 0;
             blame[point->sensor] += (float)point->score / (float)point->rank;
         }
     }
+    for (const AnomalyPoint *point = points; point < points + count; point++)
+        if (point->cause == commonest && (worst == NULL || point->score > worst->score))
+            worst = point;
     blamed = rank_blame(blame, detector->width, Min(blamed, HEALTH_SENSORS), order);
     for (int i = 0; i < blamed; i++)
         names[i] = CStringGetTextDatum(sensor_name(detector, order[i]));
