@@ -8,9 +8,6 @@
 /* An energy counts by its logarithm from this multiple of its noise on. */
 #define KNEE 4
 
-/* For blame, a sensor must also stand out from this share of its own variance. */
-#define PROMINENCE 0.1f
-
 #define LANES 8
 
 const float *view_noise(const AutoModel *model, int width, int place, View view)
@@ -79,30 +76,44 @@ double fleet_shift(const AutoModel *model, const float *shift, int width, int *s
     return greatest;
 }
 
+/* Whether the residuals say more than the side's other views together. */
+static bool residuals_lead(const AutoModel *model, Side side, const double sizes[VIEWS])
+{
+    View residuals = side == SIDE_HISTORY ? VIEW_OTHERS : VIEW_FLEET_OTHERS;
+    double lead = gauge_read(model->views[residuals], sizes[residuals]);
+
+    for (View view = side == SIDE_HISTORY ? 0 : OWN_VIEWS; view < residuals; view++)
+        lead -= Max(gauge_read(model->views[view], sizes[view]), 0);
+    return lead > 0;
+}
+
 /*
- * A faulty sensor spoils the residuals of those that lean on it. So a residual counts against a
- * sensor only as far as the sensor has moved itself.
+ * Blame goes to what has moved. A faulty sensor spoils the residuals of those that lean on it, so
+ * residuals count only when they are the evidence.
  */
 void side_blame(const AutoModel *model, const Observation *observation, int width, Side side,
-                float *restrict blame)
+                const double sizes[VIEWS], float *restrict blame)
 {
     const float *energies[VIEWS], *noise[VIEWS], *spikiness = model->spikiness;
+    View residuals = side == SIDE_HISTORY ? VIEW_OTHERS : VIEW_FLEET_OTHERS;
 
-    for (int view = 0; view < view_count(model); view++) {
+    for (int view = 0; view < VIEWS; view++) {
         energies[view] = observation->energies + (Size)view * width;
-        noise[view] = view_noise(model, width, observation->trained_place, view);
+        noise[view] =
+            view < view_count(model) ? view_noise(model, width, observation->trained_place, view) : NULL;
     }
-#define EXCESS(view) (energies[view][i] / (KNEE * noise[view][i] + PROMINENCE * spikiness[i]))
-    for (int i = 0; side == SIDE_PEERS && i < width; i++) {
-        float moved = EXCESS(VIEW_FLEET), residual = EXCESS(VIEW_FLEET_OTHERS);
-        blame[i] = (1 + moved) * (1 + Min(residual, KNEE * moved)) - 1;
-    }
+#define MOVE(view) (energies[view][i] / (KNEE * noise[view][i] + spikiness[i]))
+    for (int i = 0; side == SIDE_PEERS && i < width; i++)
+        blame[i] = MOVE(VIEW_FLEET);
     for (int i = 0; side == SIDE_HISTORY && i < width; i++) {
-        float moved = EXCESS(VIEW_WEEK), residual = EXCESS(VIEW_OTHERS);
-        blame[i] = (1 + EXCESS(VIEW_DAY) + moved / KNEE) * (1 + EXCESS(VIEW_CHANGE)) *
-                       (1 + Min(residual, moved)) -
-                   1;
+        float level = MOVE(VIEW_DAY) + MOVE(VIEW_WEEK) / KNEE, change = MOVE(VIEW_CHANGE);
+        blame[i] = level + change + level * change;
     }
+    if (residuals_lead(model, side, sizes))
+        for (int i = 0; i < width; i++) {
+            float residual = energies[residuals][i] / (KNEE * noise[residuals][i]);
+            blame[i] += residual + blame[i] * residual;
+        }
 }
 
 static void transfer_positive(Codec *codec, float **values, int64 count)

@@ -29,7 +29,7 @@ typedef struct AutoModel {
     double thresholds[SIDES];
 
     /* By sensor. */
-    float *spikiness;    /* its variance, outliers included, in scaled units */
+    float *spikiness;    /* its variance, outliers included, which blame must stand out from */
     float *shift_limits; /* of the whole fleet's shift */
     float *stuck_after;  /* repeats */
 } AutoModel;
@@ -58,7 +58,7 @@ double fleet_shift(const AutoModel *model, const float *shift, int width, int *s
 
 /* Each sensor's part in a side's evidence: a product of factors, less 1. */
 void side_blame(const AutoModel *model, const Observation *observation, int width, Side side,
-                float *blame);
+                const double sizes[VIEWS], float *blame);
 
 void auto_model_transfer(Codec *codec, AutoModel *model, int places, int width);
 

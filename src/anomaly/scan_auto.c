@@ -16,6 +16,7 @@
 /* A culprit has half of the greatest blame; or this share of it in logarithms, and this much. */
 #define CULPRIT_SHARE 0.6f
 #define MIN_CULPRIT_BLAME 10
+#define CLEARED_SHARE 0.25f /* of the greatest residual */
 
 /* In a fault of the whole fleet, a place keeps a cause of its own from this score on. */
 #define OWN_FAULT 2
@@ -45,7 +46,7 @@ typedef struct AutoScan {
 
     int places;
     Attendance *attendance;
-    float *blame, *usual;
+    float *blame, *usual, *departures, *residuals;
     bool *is_culprit;
 } AutoScan;
 
@@ -97,16 +98,33 @@ static void blame_stuck(AutoScan *scan, const Observation *o)
     }
 }
 
-static void find_culprits(AutoScan *scan)
+/* Suspects are the sensors with much blame. One is cleared if those not suspected explain it. */
+static void find_culprits(AutoScan *scan, const Finding *finding)
 {
-    float greatest = 0;
+    float *blame = scan->blame, *departures = scan->departures, *residuals = scan->residuals;
+    float greatest = 0, worst_residual = 0;
+    int given[2];
 
     for (int i = 0; i < scan->width; i++)
-        greatest = scan->blame[i] > greatest ? scan->blame[i] : greatest;
+        greatest = blame[i] > greatest ? blame[i] : greatest;
 
     float least = Min(greatest / 2, Max(powf(1 + greatest, CULPRIT_SHARE) - 1, MIN_CULPRIT_BLAME));
+    for (int i = 0; i < scan->width; i++) {
+        scan->is_culprit[i] = blame[i] >= least;
+        departures[i] = scan->is_culprit[i] ? NAN : finding->scaled[i] - finding->centres[i];
+    }
     for (int i = 0; i < scan->width; i++)
-        scan->is_culprit[i] = scan->blame[i] >= least;
+        if (scan->is_culprit[i]) {
+            float expected = regression_expected(finding->regression, i, departures, given);
+
+            residuals[i] = given[0] < 0 ? NAN : fabsf(finding->scaled[i] - finding->centres[i] - expected);
+            worst_residual = residuals[i] > worst_residual ? residuals[i] : worst_residual;
+        }
+    for (int i = 0; i < scan->width; i++)
+        if (scan->is_culprit[i] && residuals[i] < CLEARED_SHARE * worst_residual) {
+            scan->is_culprit[i] = false;
+            blame[i] = 0.99f * least;
+        }
 }
 
 static void explain(AutoScan *scan, const Observation *o, Finding *finding)
@@ -142,12 +160,15 @@ static void judge(AutoScan *scan, const Observation *o)
 
     if (shares_shift(scan, o) && peers < OWN_FAULT) {
         finding.cause = CAUSE_FLEET;
-        finding.score = Max(finding.score, sqrt(scan->shift));
+        finding.score = Max(finding.score, 1);
         blame_fleet(scan);
     } else {
-        side_blame(model, o, width, peers > history ? SIDE_PEERS : SIDE_HISTORY, scan->blame);
+        /* Where both sides object, what has changed says more than how the place differs. */
+Side side = peers > history && history < 1 ? SIDE_PEERS : SIDE_HISTORY;
+
+side_blame(model, o, width, side, sizes, scan->blame);
         if (finding.score >= 1)
-            finding.cause = peers > history ? CAUSE_PEERS : CAUSE_HISTORY;
+            finding.cause = side == SIDE_PEERS ? CAUSE_PEERS : CAUSE_HISTORY;
         else if (has_stuck_sensor(scan, o)) {
             finding.cause = CAUSE_STUCK;
             finding.score = 1;
@@ -156,10 +177,10 @@ static void judge(AutoScan *scan, const Observation *o)
     }
     for (int i = 0; i < width; i++)
         scan->blame[i] = isnan(o->scaled[i]) ? NAN : scan->blame[i];
-    if (finding.cause == CAUSE_HISTORY || finding.cause == CAUSE_PEERS)
-        find_culprits(scan);
     if (finding.cause != CAUSE_NONE)
         explain(scan, o, &finding);
+    if (finding.cause == CAUSE_HISTORY || finding.cause == CAUSE_PEERS)
+        find_culprits(scan, &finding);
     scan->handler(&finding, scan->state);
 }
 
@@ -252,7 +273,9 @@ void scan_auto(const Detector *detector, Snapshots *snapshots, TimestampTz since
                      .places = snapshots->places.count,
                      .attendance = budget_array(Attendance, snapshots->places.count, WHAT),
                      .blame = budget_array(float, detector->width, WHAT),
-                     .usual = budget_array(float, detector->width, WHAT),
+                     .departures = budget_array(float, detector->width, WHAT),
+.residuals = budget_array(float, detector->width, WHAT),
+.usual = budget_array(float, detector->width, WHAT),
                      .is_culprit = budget_array(bool, detector->width, WHAT)};
 
     for (int i = 0; i < scan.places; i++)

@@ -34,7 +34,7 @@ typedef struct Judge {
     int64 capacity;
 
     bool *blankets; /* width x width, or NULL */
-    float *departures;
+    float *departures, *blame;
     uint8 *levels;
     int *order;
     int *counts; /* by sensor: above 0 for one that find_peers is to count */
@@ -122,16 +122,16 @@ static AnomalyPoint *add_point(Judge *judge, const Finding *finding, int sensor,
 static void add_culprits(Judge *judge, const Finding *finding)
 {
     const double *readings = finding->snapshot.readings;
-    int culprits = 0;
 
     for (int i = 0; i < judge->width; i++) {
         judge->counts[i] = !isnan(readings[i]);
         judge->departures[i] =
             finding->is_culprit[i] ? NAN : finding->scaled[i] - finding->centres[i];
-        culprits += finding->is_culprit[i] && !isnan(readings[i]);
+        judge->blame[i] = finding->is_culprit[i] ? finding->blame[i] : NAN;
     }
     sensor_levels(&judge->detector->map, readings, judge->levels);
-    culprits = rank_blame(finding->blame, judge->width, culprits, judge->order);
+
+    int culprits = rank_blame(judge->blame, judge->width, judge->width, judge->order);
     for (int rank = 0; rank < culprits; rank++) {
         AnomalyPoint *point = add_point(judge, finding, judge->order[rank], rank + 1);
 
@@ -197,7 +197,8 @@ Verdicts find_verdicts(const Detector *detector, Snapshots *snapshots, Timestamp
                    .since = since,
                    .verdicts.totals = budget_array(PlaceTotals, snapshots->places.count, WHAT),
                    .departures = budget_array(float, width, WHAT),
-                   .levels = budget_array(uint8, width, WHAT),
+                   .blame = budget_array(float, width, WHAT),
+.levels = budget_array(uint8, width, WHAT),
                    .order = budget_array(int, width, WHAT),
                    .counts = budget_array(int, width, WHAT)};
     Verdicts *verdicts = &judge.verdicts;
