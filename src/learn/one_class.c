@@ -30,6 +30,10 @@ typedef struct Decision {
     int count;
     double *vectors; /* ascending */
     double *weights;
+
+    int size;
+    double *points; /* all that libsvm saw, ascending */
+    bool *is_bound; /* its weight is the greatest allowed, which makes it an outlier */
 } Decision;
 
 static void say_nothing(const char *message)
@@ -51,12 +55,12 @@ static Decision solve(const double *sorted, int64 count, double mean, double spr
                                        .cache_size = 20,
                                        .eps = TOLERANCE * nu * size,
                                        .shrinking = 1};
-    Decision decision = {.gamma = gamma, .vectors = palloc(size * sizeof(double))};
+    Decision decision = {.gamma = gamma, .vectors = palloc(size * sizeof(double)), .size = size, .points = palloc(size * sizeof(double)), .is_bound = palloc0(size)};
 
     for (int i = 0; i < size; i++) {
-        double value = sorted[(int64)((i + 0.5) * (double)count / size)];
+        decision.points[i] = (sorted[(int64)((i + 0.5) * (double)count / size)] - mean) / spread;
         problem.x[i] = nodes + (Size)2 * i;
-        problem.x[i][0] = (struct svm_node){1, (value - mean) / spread};
+        problem.x[i][0] = (struct svm_node){1, decision.points[i]};
         problem.x[i][1] = (struct svm_node){-1, 0};
     }
     svm_set_print_string_function(say_nothing);
@@ -68,6 +72,7 @@ static Decision solve(const double *sorted, int64 count, double mean, double spr
     for (int i = 0; i < model->l; i++) {
         decision.vectors[i] = model->SV[i][0].value;
         decision.weights[i] = model->sv_coef[0][i] / (nu * size);
+        decision.is_bound[model->sv_indices[i] - 1] = model->sv_coef[0][i] >= 1;
     }
     svm_free_and_destroy_model(&model);
     pfree(nodes);
@@ -122,6 +127,27 @@ static int find_edges(const Decision *decision, double *edges)
     return ends;
 }
 
+/*
+ * The decision function can be flatter near an edge than libsvm is precise. The weights still tell
+ * the outliers there, so the range is drawn in past them, but never between equal values.
+ */
+static void tighten(const Decision *decision, double *low, double *high)
+{
+    const double *points = decision->points;
+    int first = 0, last = decision->size - 1;
+
+    while (first < last && points[first] < *low)
+        first++;
+    while (first < last && points[last] > *high)
+        last--;
+    for (; first < last && decision->is_bound[first]; first++)
+        if (points[first] < points[first + 1])
+            *low = (points[first] + points[first + 1]) / 2;
+    for (; first < last && decision->is_bound[last]; last--)
+        if (points[last - 1] < points[last])
+            *high = (points[last - 1] + points[last]) / 2;
+}
+
 OneClass one_class_fit(double *values, int64 count, double nu, double gamma)
 {
     OneClass model = {.spread = 1};
@@ -140,11 +166,15 @@ OneClass one_class_fit(double *values, int64 count, double nu, double gamma)
 
     Decision decision = solve(values, count, mean, model.spread, nu, gamma);
     model.ends = find_edges(&decision, edges);
+    for (int i = 0; i < model.ends; i += 2)
+        tighten(&decision, &edges[i], &edges[i + 1]);
     model.edges = palloc(model.ends * sizeof(double));
     for (int i = 0; i < model.ends; i++)
         model.edges[i] = mean + model.spread * edges[i];
     pfree(decision.vectors);
     pfree(decision.weights);
+    pfree(decision.points);
+    pfree(decision.is_bound);
     return model;
 }
 
