@@ -1,7 +1,7 @@
 PG_CONFIG ?= pg_config
 
 # These goals install what is missing and start their own server, so they can't rely on PGXS.
-SELF_CONTAINED = demo test lint bench
+SELF_CONTAINED = demo test lint bench psql
 
 ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 
@@ -9,6 +9,8 @@ ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 export PG_CONFIG
 demo test lint bench:
 	@scripts/$@.sh $(ONLY)
+psql:
+	@scripts/with-server.sh
 
 else
 
@@ -29,7 +31,7 @@ OPENBLAS_INCLUDEDIR ?= /usr/include/$(MULTIARCH)/openblas-serial
 PG_CPPFLAGS = -Isrc -include base/compat.h -isystem $(OPENBLAS_INCLUDEDIR) -isystem $(includedir_server)
 PG_CFLAGS = -std=gnu11 -O3 -fno-math-errno -MMD -MP -Wextra -Wno-unused-parameter \
 	-Wno-declaration-after-statement $(WERROR)
-SHLIB_LINK = -L$(OPENBLAS_LIBDIR) -Wl,-rpath,$(OPENBLAS_LIBDIR) -Wl,-Bsymbolic -lopenblas -lsvm -lm
+SHLIB_LINK = -L$(OPENBLAS_LIBDIR) -Wl,-rpath,$(OPENBLAS_LIBDIR) -Wl,-Bsymbolic -lopenblas -lsvm -lzstd -lm
 
 # Nothing here gains from JIT inlining, and bitcode would need clang.
 override with_llvm = no

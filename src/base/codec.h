@@ -1,5 +1,5 @@
 /*
- * The envelope of every stored value, and the fields inside it (docs/formats.md).
+ * The envelope of every stored value, and the fields inside it (docs/formats/envelope.md).
  *
  * A Codec either writes or reads, through the same calls, so one function describes a format in
  * both directions. Any user can pass any bytes with a right checksum: each field states its range,
@@ -21,6 +21,7 @@ typedef enum StoredKind {
     STORED_NETWORK = 10,
     STORED_DETECTOR = 11,
     STORED_CORRELATION = 12,
+    STORED_CHUNK = 16,
 } StoredKind;
 
 typedef struct Codec {
@@ -48,6 +49,16 @@ void codec_int(Codec *codec, int *value, int min, int max);
 void codec_int64(Codec *codec, int64 *value, int64 min, int64 max);
 void codec_hash(Codec *codec, uint64 *value);
 void codec_double(Codec *codec, double *value, double min, double max);
+
+/* In as few bytes as the value needs. */
+void codec_varint(Codec *codec, int64 *value);
+void codec_count(Codec *codec, int *value, int min, int max);
+
+/* Any bytes. What is read points into the stored value. */
+void codec_span(Codec *codec, Span *value);
+
+/* A codec like another, for a part that is stored as a span. A writer starts empty. */
+Codec codec_part(const Codec *whole, Span bytes);
 
 /* Stored as UTF-8. */
 void codec_text(Codec *codec, const char **value);

@@ -17,9 +17,14 @@ struct Options {
     List *asked_keys;
 };
 
+Options *options_none(void)
+{
+    return palloc0(sizeof(Options));
+}
+
 Options *options_of(Datum jsonb)
 {
-    Options *options = palloc0(sizeof(Options));
+    Options *options = options_none();
 
     if (jsonb != 0) {
         options->object = DatumGetJsonbPCopy(jsonb);

@@ -22,7 +22,7 @@ FeatureSet set_of(Method method)
 {
     FeatureSet set = 0;
 
-    while (!(methods_of(set) & method_bit(method)))
+    while (set < FEATURE_SETS - 1 && !(methods_of(set) & method_bit(method)))
         set++;
     return set;
 }
@@ -122,13 +122,6 @@ bool features_next(Features *features)
         label++;
     features->point = (Point){moment->ts, moment->scope, next, (uint8)label, moment->in_storm};
     return true;
-}
-
-bool features_label_known(const Features *features, TimestampTz until)
-{
-    const Settings *settings = features->task->settings;
-
-    return time_after(features->moment.ts, settings->horizons[settings->horizon_count - 1]) < until;
 }
 
 WindowFeatures *features_window(Features *features)

@@ -1,0 +1,5 @@
+SET client_min_messages = warning;
+\pset footer off
+
+\ir demo/prediction.sql
+\ir demo/filter.sql
