@@ -6,17 +6,11 @@
 
 #include "miscadmin.h"
 
-#include "base/job.h"
 #include "base/memory.h"
 #include "learn/bayes_graph.h"
 #include "learn/bayes_score.h"
 
 #define WHAT "a network's tables"
-
-static int count_cells(const BayesNode *node)
-{
-    return (node->configurations + 1) * node->levels;
-}
 
 /* The logarithm of a cell's posterior mean. */
 static double smoothed(const BayesNode *node, double count, double line_total)
@@ -40,8 +34,7 @@ static void derive_probabilities(BayesNode *node, const BayesSettings *settings)
     }
 }
 
-/* Fills in what follows from the parents and the counts. */
-static void derive(BayesNet *net)
+void bayes_derive(BayesNet *net)
 {
     for (int i = 0; i < net->node_count; i++)
         for (int p = 0; p < net->nodes[i].parents.count; p++)
@@ -58,32 +51,6 @@ static void derive(BayesNet *net)
 
             parent->children[parent->child_count++] = i;
         }
-}
-
-BayesNet *bayes_learn(const uint8 *rows, int row_count, const int *levels, int nodes,
-                      const BayesSettings *settings)
-{
-    MemoryContext work = scratch_context(), caller = MemoryContextSwitchTo(work);
-    Scorer *scorer = scorer_create(rows, row_count, levels, nodes, settings);
-    const Parents *parents = bayes_search(scorer, row_count, levels, nodes, settings);
-
-    MemoryContextSwitchTo(caller);
-    BayesNet *net = palloc(sizeof(BayesNet));
-    *net = (BayesNet){*settings, row_count, 0, nodes, budget_array(BayesNode, nodes, WHAT)};
-    for (int i = 0; i < nodes; i++) {
-        BayesNode *node = &net->nodes[i];
-
-        node->levels = levels[i];
-        node->parents = parents[i];
-        node->configurations = family_cells(levels, i, &parents[i]) / levels[i];
-        node->counts = budget_array(int, count_cells(node), WHAT);
-        memcpy(node->counts, family_counts(scorer, i, &parents[i]),
-               count_cells(node) * sizeof(int));
-        net->score += family_score(scorer, i, &parents[i]);
-    }
-    MemoryContextDelete(work);
-    derive(net);
-    return net;
 }
 
 static void transfer_family(Codec *codec, BayesNet *net, const int *levels, int child)
@@ -103,8 +70,8 @@ static void transfer_family(Codec *codec, BayesNet *net, const int *levels, int 
     int cells = family_cells(levels, child, &node->parents);
     codec_require(codec, cells <= BAYES_MAX_CELLS, "a table is too large");
     node->configurations = cells / node->levels;
-    node->counts = codec_array(codec, node->counts, count_cells(node), sizeof(int));
-    for (int cell = 0, rows_left = net->rows; cell < count_cells(node); cell++) {
+    node->counts = codec_array(codec, node->counts, cells, sizeof(int));
+    for (int cell = 0, rows_left = net->rows; cell < cells; cell++) {
         codec_int(codec, &node->counts[cell], 0, rows_left);
         rows_left -= node->counts[cell];
     }
@@ -135,7 +102,7 @@ void bayes_transfer(Codec *codec, BayesNet **stored)
     for (int i = 0; i < net->node_count; i++)
         graph.parents[i] = net->nodes[i].parents;
     codec_require(codec, graph_trace(&graph) < 0, "its edges form a cycle");
-    derive(net);
+    bayes_derive(net);
 }
 
 int bayes_blanket(const BayesNet *net, int node, int *members)

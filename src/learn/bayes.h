@@ -57,16 +57,15 @@ typedef struct Parents {
 
 /*
  * A table has a line for each configuration of the parents' levels, in which the last parent
- * changes fastest, and a cell in the line for each of the node's levels. "counts" has one more
- * line, for the rows that lack a parent's level.
+ * changes fastest, and a cell in the line for each of the node's levels.
  */
 typedef struct BayesNode {
     int levels;
     Parents parents;
     int configurations;
-    int *counts;
-    double prior;              /* added to each count */
-    double *log_probabilities; /* without that last line */
+    int *counts;  /* of the rows that had the node's level */
+    double prior; /* added to each count */
+    double *log_probabilities;
     int child_count;
     int *children; /* ascending */
 } BayesNode;
@@ -95,6 +94,9 @@ BayesNet *bayes_learn(const uint8 *rows, int row_count, const int *levels, int n
 /* What bayes_learn needs for so many rows. Its search adds more, which grows with the nodes alone.
  */
 double bayes_learning_bytes(int64 row_count, int nodes);
+
+/* Fills in what follows from the nodes' parents and counts. Learning and reading call it. */
+void bayes_derive(BayesNet *net);
 
 /* Reading allocates the network. */
 void bayes_transfer(Codec *codec, BayesNet **net);

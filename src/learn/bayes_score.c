@@ -31,8 +31,7 @@ typedef int Tally[LANES];
 typedef struct Block {
     uint8 (*rows)[LANES];
     int width;
-    int levels;    /* the most of any node, rounded up to whole passes */
-    Tally *totals; /* by level */
+    int levels; /* the most of any node, rounded up to whole passes */
 } Block;
 
 typedef struct Memo {
@@ -51,19 +50,13 @@ struct Scorer {
     double *terms; /* by count: ln n! for K2, and n ln n for BIC */
     Memo *memos;   /* for BDeu, whose terms depend on the table's size too */
 
-    /* Of the family last counted. Rows that lack one of its levels have the cell after the last. */
+    /* Of the family last counted. */
     uint16 *cells;
     int *counts;
     int *order; /* rows by cell */
     int *ends;  /* of each cell in that order */
     Tally *line;
-    Tally *placed;
 };
-
-static int level_total(const Scorer *scorer, int node, int level)
-{
-    return scorer->blocks[node / LANES].totals[level][node % LANES];
-}
 
 static Block make_block(Scorer *scorer, const uint8 *rows, int first)
 {
@@ -73,7 +66,6 @@ static Block make_block(Scorer *scorer, const uint8 *rows, int first)
     for (int lane = 0; lane < block.width; lane++)
         block.levels =
             Max(block.levels, (int)TYPEALIGN(LEVELS_A_PASS, scorer->levels[first + lane]));
-    block.totals = palloc0(block.levels * sizeof(Tally));
     for (Size row = 0; row < (Size)scorer->row_count; row++) {
         CHECK_FOR_INTERRUPTS();
         for (int lane = 0; lane < block.width; lane++) {
@@ -81,18 +73,15 @@ static Block make_block(Scorer *scorer, const uint8 *rows, int first)
 
             block.rows[row][lane] = level;
             scorer->columns[(Size)(first + lane) * scorer->row_count + row] = level;
-            if (level != BAYES_MISSING)
-                block.totals[level][lane]++;
         }
     }
     return block;
 }
 
 /* Columns and blocks, then cells, order and terms. */
-double bayes_learning_bytes(int64 row_count, int nodes)
+Size scorer_row_bytes(int nodes)
 {
-    return (double)row_count *
-           (nodes + TYPEALIGN(LANES, nodes) + sizeof(uint16) + sizeof(int) + sizeof(double));
+    return nodes + TYPEALIGN(LANES, nodes) + sizeof(uint16) + sizeof(int) + sizeof(double);
 }
 
 Scorer *scorer_create(const uint8 *rows, int row_count, const int *levels, int nodes,
@@ -111,10 +100,9 @@ Scorer *scorer_create(const uint8 *rows, int row_count, const int *levels, int n
     }
     scorer->cells = budget_array(uint16, row_count, WHAT);
     scorer->order = budget_array(int, row_count, WHAT);
-    scorer->counts = budget_array(int, BAYES_MAX_CELLS + BAYES_MAX_LEVELS, WHAT);
-    scorer->ends = budget_array(int, BAYES_MAX_CELLS + 1, WHAT);
+    scorer->counts = budget_array(int, BAYES_MAX_CELLS, WHAT);
+    scorer->ends = budget_array(int, BAYES_MAX_CELLS, WHAT);
     scorer->line = budget_array(Tally, most_levels * most_levels, WHAT);
-    scorer->placed = budget_array(Tally, most_levels, WHAT);
 
     if (settings->score == BAYES_BDEU) {
         scorer->memos = budget_array(Memo, MEMO_SIZE, WHAT);
@@ -130,11 +118,9 @@ Scorer *scorer_create(const uint8 *rows, int row_count, const int *levels, int n
 
 bool scorer_varies(const Scorer *scorer, int node)
 {
-    int seen = 0;
+    const uint8 *column = scorer->columns + (Size)node * scorer->row_count;
 
-    for (int level = 0; level < scorer->levels[node]; level++)
-        seen += level_total(scorer, node, level) > 0;
-    return seen > 1;
+    return memcmp(column, column + 1, scorer->row_count - 1) != 0;
 }
 
 /* ln of Gamma(a + count) / Gamma(a), where a is one of so many equal parts of BDeu's prior. */
@@ -176,20 +162,11 @@ static inline double line_score(const Scorer *scorer, const int *counts, int str
     }
 }
 
-/* The rest of a score: the line of the rows that lack a parent's level, and BIC's penalty. */
-static double closing_score(const Scorer *scorer, int child, const int *unplaced, int lines)
+static double penalty(const Scorer *scorer, int levels, int lines)
 {
-    int levels = scorer->levels[child], known = 0;
-    bool has_unplaced = false;
-    double score = line_score(scorer, unplaced, 1, levels, lines);
+    bool is_bic = scorer->settings->score == BAYES_BIC;
 
-    for (int level = 0; level < levels; level++) {
-        known += level_total(scorer, child, level);
-        has_unplaced |= unplaced[level] > 0;
-    }
-    if (scorer->settings->score == BAYES_BIC && known > 0)
-        score -= log(known) / 2 * (levels - 1) * (lines + has_unplaced);
-    return score;
+    return is_bic ? log(scorer->row_count) / 2 * (levels - 1) * lines : 0;
 }
 
 int family_cells(const int *levels, int child, const Parents *parents)
@@ -202,13 +179,10 @@ int family_cells(const int *levels, int child, const Parents *parents)
 }
 
 BYTE_KERNEL static void split_cells(uint16 *restrict cells, const uint8 *restrict column, int rows,
-                                    uint16 levels, uint16 no_cell)
+                                    uint16 levels)
 {
-    for (int row = 0; row < rows; row++) {
-        uint16 split = cells[row] * levels + column[row];
-
-        cells[row] = (cells[row] == no_cell) | (column[row] == BAYES_MISSING) ? no_cell : split;
-    }
+    for (int row = 0; row < rows; row++)
+        cells[row] = cells[row] * levels + column[row];
 }
 
 /* Returns the number of cells. */
@@ -223,37 +197,31 @@ static int count_cells(Scorer *scorer, int child, const Parents *parents)
         int node = i < parents->count ? parents->nodes[i] : child;
 
         CHECK_FOR_INTERRUPTS();
-        split_cells(cells, scorer->columns + (Size)node * rows, rows, scorer->levels[node], size);
+        split_cells(cells, scorer->columns + (Size)node * rows, rows, scorer->levels[node]);
     }
-    memset(counts, 0, (size + 1) * sizeof(int));
+    memset(counts, 0, size * sizeof(int));
     for (int row = 0; row < rows; row++)
         counts[cells[row]]++;
     return size;
 }
 
-const int *family_counts(Scorer *scorer, int child, const Parents *parents)
+const int *family_counts(Scorer *scorer, int child, const Parents *parents, const uint8 *given)
 {
-    int size = count_cells(scorer, child, parents), levels = scorer->levels[child];
-    int *counts = scorer->counts;
-
-    for (int level = 0; level < levels; level++) {
-        counts[size + level] = level_total(scorer, child, level);
-        for (int cell = level; cell < size; cell += levels)
-            counts[size + level] -= counts[cell];
-    }
-    return counts;
+    count_cells(scorer, child, parents);
+    for (Size row = 0; given != NULL && row < (Size)scorer->row_count; row++)
+        if (given[row * scorer->nodes + child] == BAYES_MISSING)
+            scorer->counts[scorer->cells[row]]--;
+    return scorer->counts;
 }
 
 double family_score(Scorer *scorer, int child, const Parents *parents)
 {
-    const int *counts = family_counts(scorer, child, parents);
-    int levels = scorer->levels[child];
-    int lines = family_cells(scorer->levels, child, parents) / levels;
-    double score = 0;
+    int levels = scorer->levels[child], lines = count_cells(scorer, child, parents) / levels;
+    double score = -penalty(scorer, levels, lines);
 
     for (int line = 0; line < lines; line++)
-        score += line_score(scorer, counts + line * levels, 1, levels, lines);
-    return score + closing_score(scorer, child, counts + lines * levels, lines);
+        score += line_score(scorer, scorer->counts + line * levels, 1, levels, lines);
+    return score;
 }
 
 /* Sums are kept in bytes, so that they stay in registers, and are emptied before they overflow. */
@@ -289,8 +257,8 @@ static void extend_by_block(Scorer *scorer, int child, int size, int first, doub
     const int *added_levels = scorer->levels + first;
     int levels = scorer->levels[child], lines = size / levels;
 
-    memset(scores, 0, block->width * sizeof(double));
-    memset(scorer->placed, 0, levels * sizeof(Tally));
+    for (int lane = 0; lane < block->width; lane++)
+        scores[lane] = -penalty(scorer, levels, lines * added_levels[lane]);
     for (int cell = 0; cell < size; cell += levels) {
         if (scorer->ends[cell + levels - 1] == scorer->ends[cell] - scorer->counts[cell])
             continue;
@@ -300,22 +268,12 @@ static void extend_by_block(Scorer *scorer, int child, int size, int first, doub
             int count = scorer->counts[cell + level];
 
             tally_rows(block, scorer->order + scorer->ends[cell + level] - count, count, tallies);
-            for (int added = 0; added < block->levels; added++)
-                for (int lane = 0; lane < LANES; lane++)
-                    scorer->placed[level][lane] += tallies[added][lane];
         }
         for (int lane = 0; lane < block->width; lane++)
             for (int added = 0; added < added_levels[lane]; added++)
                 scores[lane] +=
                     line_score(scorer, &scorer->line[added][lane], block->levels * LANES, levels,
                                lines * added_levels[lane]);
-    }
-    for (int lane = 0; lane < block->width; lane++) {
-        int unplaced[BAYES_MAX_LEVELS];
-
-        for (int level = 0; level < levels; level++)
-            unplaced[level] = level_total(scorer, child, level) - scorer->placed[level][lane];
-        scores[lane] += closing_score(scorer, child, unplaced, lines * added_levels[lane]);
     }
 }
 
@@ -326,8 +284,8 @@ void family_extensions(Scorer *scorer, int child, const Parents *parents, double
     int *ends = scorer->ends, *order = scorer->order;
 
     ends[0] = 0;
-    for (int cell = 0; cell < size; cell++)
-        ends[cell + 1] = ends[cell] + scorer->counts[cell];
+    for (int cell = 1; cell < size; cell++)
+        ends[cell] = ends[cell - 1] + scorer->counts[cell - 1];
     for (int row = 0; row < rows; row++)
         order[ends[cells[row]]++] = row;
     for (int first = 0; first < scorer->nodes; first += LANES)

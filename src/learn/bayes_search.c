@@ -326,8 +326,8 @@ static void shake_patch(Search *search)
     }
 }
 
-const Parents *bayes_search(Scorer *scorer, int row_count, const int *levels, int nodes,
-                            const BayesSettings *settings)
+void bayes_search(Scorer *scorer, int row_count, const int *levels, int nodes,
+                  const BayesSettings *settings, Parents *best)
 {
     Search search = {.settings = settings,
                      .levels = levels,
@@ -337,13 +337,16 @@ const Parents *bayes_search(Scorer *scorer, int row_count, const int *levels, in
                      .graph = graph_create(nodes),
                      .current = palloc0(nodes * sizeof(Family *)),
                      .peak = palloc(nodes * sizeof(Parents))};
-    Parents *start = palloc(nodes * sizeof(Parents)), *best = palloc(nodes * sizeof(Parents));
+    Parents *start = palloc(nodes * sizeof(Parents));
     double best_score = -INFINITY;
 
     apply_constraints(&search);
     copy_graph(start, search.graph.parents, nodes);
+    for (int node = 0; node < nodes; node++)
+        if (best[node].count == 0)
+            best[node] = start[node];
     if (!settings->search)
-        return start;
+        return;
 
     forbid_useless_edges(&search, scorer);
     pg_prng_seed(&search.random, settings->seed);
@@ -351,13 +354,13 @@ const Parents *bayes_search(Scorer *scorer, int row_count, const int *levels, in
     search.families =
         families_create(scorer, levels, nodes, settings->max_parents, 2 * search.tolerance);
     for (int restart = 0; restart <= settings->restarts; restart++) {
-        if (restart > 0 && settings->random_graphs) {
-            load_graph(&search, start);
+        bool is_random = restart > 0 && settings->random_graphs;
+
+        load_graph(&search, is_random ? start : best);
+        if (is_random)
             add_random_edges(&search);
-        } else if (restart > 0) {
-            load_graph(&search, best);
+        else if (restart > 0)
             shake_patch(&search);
-        }
 
         double score = climb(&search, restart / (settings->restarts + 1.0));
         /* An equal graph takes over, so that restarts start from different ones. */
@@ -366,5 +369,4 @@ const Parents *bayes_search(Scorer *scorer, int row_count, const int *levels, in
             copy_graph(best, search.peak, nodes);
         }
     }
-    return best;
 }
