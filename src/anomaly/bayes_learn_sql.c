@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "libpq/pqformat.h"
+#include "nodes/primnodes.h"
 
 #include "anomaly/bayes_sql.h"
 #include "base/errors.h"
@@ -17,6 +18,7 @@ enum {
 typedef struct Learning {
     MemoryContext context;
     Datum options;
+    bool options_may_vary;
     LevelRows rows;
 } Learning;
 
@@ -56,6 +58,18 @@ static BayesSettings settings_of(Datum jsonb)
     return settings;
 }
 
+/* Long lists of edges are too costly to compare on every row where they can't differ. */
+static bool options_may_vary(FunctionCallInfo fcinfo)
+{
+    const Aggref *call = AggGetAggref(fcinfo);
+
+    if (call == NULL || list_length(call->args) < OPTIONS)
+        return true;
+
+    const Expr *options = lsecond_node(TargetEntry, call->args)->expr;
+    return !IsA(options, Const) && !IsA(options, Param);
+}
+
 /* The state in the first argument, or a new one. */
 static Learning *own_state(FunctionCallInfo fcinfo, Datum options)
 {
@@ -66,7 +80,8 @@ static Learning *own_state(FunctionCallInfo fcinfo, Datum options)
         elog(ERROR, "bn_learn support function called outside an aggregate");
     if (!PG_ARGISNULL(STATE)) {
         state = (Learning *)PG_GETARG_POINTER(STATE);
-        require_same_options(options, state->options);
+        if (state->options_may_vary)
+            require_same_options(options, state->options);
         return state;
     }
 
@@ -75,6 +90,7 @@ static Learning *own_state(FunctionCallInfo fcinfo, Datum options)
     MemoryContext caller = MemoryContextSwitchTo(context);
     state = palloc0(sizeof(Learning));
     state->context = context;
+    state->options_may_vary = options_may_vary(fcinfo);
     state->options = options != 0 ? PointerGetDatum(PG_DETOAST_DATUM_COPY(options)) : 0;
     MemoryContextSwitchTo(caller);
     return state;

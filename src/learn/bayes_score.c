@@ -16,6 +16,7 @@
 #define WHAT "a network's rows"
 #define LANES 32
 #define LEVELS_A_PASS 4
+#define ROWS_AHEAD 48 /* how far the tally prefetches */
 #define MEMO_SIZE 65536
 
 #ifdef __x86_64__
@@ -99,7 +100,7 @@ Scorer *scorer_create(const uint8 *rows, int row_count, const int *levels, int n
         most_levels = Max(most_levels, scorer->blocks[first / LANES].levels);
     }
     scorer->cells = budget_array(uint16, row_count, WHAT);
-    scorer->order = budget_array(int, row_count, WHAT);
+    scorer->order = budget_array(int, row_count + ROWS_AHEAD, WHAT);
     scorer->counts = budget_array(int, BAYES_MAX_CELLS, WHAT);
     scorer->ends = budget_array(int, BAYES_MAX_CELLS, WHAT);
     scorer->line = budget_array(Tally, most_levels * most_levels, WHAT);
@@ -227,27 +228,23 @@ double family_score(Scorer *scorer, int child, const Parents *parents)
 /* Sums are kept in bytes, so that they stay in registers, and are emptied before they overflow. */
 BYTE_KERNEL static void tally_rows(const Block *block, const int *rows, int count, Tally *tallies)
 {
-    typedef uint8 Bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
-
     memset(tallies, 0, block->levels * sizeof(Tally));
     for (int from = 0; from < count; from += PG_UINT8_MAX)
         for (int first = 0; first < block->levels; first += LEVELS_A_PASS) {
             int until = Min(count, from + PG_UINT8_MAX);
-            Bytes sums[LEVELS_A_PASS] = {0};
+            uint8 sums[LEVELS_A_PASS][LANES] = {0};
 
             for (int i = from; i < until; i++) {
-                Bytes row = *(const Bytes *)block->rows[rows[i]];
+                const uint8 *row = block->rows[rows[i]];
 
+                __builtin_prefetch(block->rows[rows[i + ROWS_AHEAD]]);
                 for (int level = 0; level < LEVELS_A_PASS; level++)
-                    sums[level] -= (Bytes)(row == (uint8)(first + level));
+                    for (int lane = 0; lane < LANES; lane++)
+                        sums[level][lane] += row[lane] == (uint8)(first + level);
             }
-            for (int level = 0; level < LEVELS_A_PASS; level++) {
-                uint8 lanes[LANES];
-
-                memcpy(lanes, &sums[level], LANES);
+            for (int level = 0; level < LEVELS_A_PASS; level++)
                 for (int lane = 0; lane < LANES; lane++)
-                    tallies[first + level][lane] += lanes[lane];
-            }
+                    tallies[first + level][lane] += sums[level][lane];
         }
 }
 

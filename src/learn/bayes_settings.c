@@ -1,6 +1,9 @@
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "base/errors.h"
+#include "base/job.h"
 #include "base/json.h"
 #include "learn/bayes.h"
 
@@ -18,13 +21,18 @@ static EdgeList read_edges(Options *options, const char *key)
     Options **pairs, **ends;
     int count = option_list(options, key, MAX_LISTED_EDGES, &pairs);
     EdgeList list = {Max(count, 0), palloc(Max(count, 0) * sizeof(Edge))};
+    MemoryContext scratch = scratch_context(), caller = MemoryContextSwitchTo(scratch);
 
     for (int i = 0; i < list.count; i++) {
+        CHECK_FOR_INTERRUPTS();
+        MemoryContextReset(scratch);
         if (option_list(pairs[i], key, 2, &ends) != 2)
             refuse_value(errmsg("each edge in option \"%s\" must be a pair [parent, child]", key));
         list.edges[i] = (Edge){option_int(ends[0], key, 0, 1, BAYES_MAX_NODES) - 1,
                                option_int(ends[1], key, 0, 1, BAYES_MAX_NODES) - 1};
     }
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(scratch);
     return list;
 }
 
