@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 . scripts/server.sh
 
 PEER_PACKAGES=(python=3.11 psycopg numpy pandas pyarrow python-duckdb scikit-learn lightgbm
-    pytorch-cpu onnx onnxruntime)
+    pytorch-cpu onnx onnxruntime r-bnlearn)
 
 benchmarks=()
 for script in bench/*.py bench/*.sh; do
