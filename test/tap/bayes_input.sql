@@ -82,7 +82,7 @@ AAEAAAACAAAABAAAAAAAAAABAAAAAgAAAAMAAAAAAAAA', 'base64') AS model;
 SELECT results_eq('SELECT p.* FROM frozen, rasfp.bn_probabilities(model) AS p',
                   'SELECT p.* FROM m, rasfp.bn_probabilities(model) AS p', 'a frozen model opens');
 
-\ir ../resealed.sql
+\ir ../include/resealed.sql
 CREATE FUNCTION outcome(model bytea) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM rasfp.model_info(model), rasfp.bn_dot(model), rasfp.bn_blanket(model, 1), count(*) FROM rasfp.bn_probabilities(model);

@@ -138,8 +138,8 @@ FROM (VALUES
 SELECT ok(bool_and(rasfp.cnn_predict(model, features) BETWEEN 0 AND 1), 'an absurd learning rate still gives probabilities')
 FROM future, (SELECT train('{"learning_rate": 1, "weight_decay": 0, "hidden": [64, 64, 64, 64], "epochs": 5}') AS model OFFSET 0) AS t;
 
--- Damage: each byte in turn, with the checksum repaired so that the fields' own checks are reached.
-\ir ../resealed.sql
+-- Damage: each byte in turn, with the checksum repaired.
+\ir ../include/resealed.sql
 CREATE FUNCTION outcome(model bytea) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM rasfp.model_info(model), count(*) FROM rasfp.cnn_weights(model);

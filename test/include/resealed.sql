@@ -1,4 +1,4 @@
--- resealed(model) repairs a stored value's checksum, so that damage reaches the fields' own checks.
+-- resealed(value) repairs the checksum of a stored value, so that its fields' own checks are reached.
 CREATE TABLE crc AS
 WITH RECURSIVE bits (byte, round, value) AS (
     SELECT b, 0, b::bigint FROM generate_series(0, 255) AS b
