@@ -11,6 +11,7 @@ import secrets
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from graphlib import TopologicalSorter
@@ -183,7 +184,7 @@ def time_simulated(nodes: int, count: int, with_peer: bool) -> None:
     model = learn(score="bic")
     sql("DROP TABLE IF EXISTS model")
     sql("CREATE TABLE model AS SELECT %s::bytea AS model", model)
-    contenders = {
+    contenders: dict[str, Callable[[], object]] = {
         "reading the arrays": partial(sql, "SELECT sum(levels[1]) FROM sample"),
         "bn_learn, BIC": partial(learn, score="bic"),
     }

@@ -206,21 +206,24 @@ static double log_weight(const BayesNet *net, const Supposition *given)
 double bayes_surprise(const BayesNet *net, int node, const uint8 *row, double *posterior)
 {
     int levels = net->nodes[node].levels;
-    bool is_missing = row[node] == BAYES_MISSING, is_unseen = !is_missing && row[node] >= levels;
-    double weights[BAYES_MAX_LEVELS + 1], highest = -INFINITY, total = 0;
+    int own = row[node] == BAYES_MISSING ? -1 : Min(row[node], levels);
+    int choices = Max(levels, own + 1); /* an unseen level competes as one more */
+    double weights[BAYES_MAX_LEVELS + 1], own_weight = NAN, highest = -INFINITY, total = 0;
 
-    /* An unseen level competes as one more. */
-    for (int level = 0; level < levels + is_unseen; level++) {
+    for (int level = 0; level < choices; level++) {
         weights[level] = log_weight(net, &(Supposition){row, node, level});
         highest = Max(highest, weights[level]);
+        if (level == own)
+            own_weight = weights[level];
     }
-    for (int level = 0; level < levels + is_unseen; level++)
-        total += exp(weights[level] - highest);
-
-    double log_total = highest + log(total);
-    for (int level = 0; level < levels && posterior != NULL; level++)
-        posterior[level] = exp(weights[level] - log_total);
-    return is_missing ? NAN : log_total - weights[Min(row[node], levels)];
+    for (int level = 0; level < choices; level++) {
+        weights[level] = exp(weights[level] - highest);
+        total += weights[level];
+    }
+    for (int level = 0; level < choices && posterior != NULL; level++)
+        if (level < levels)
+            posterior[level] = weights[level] / total;
+    return highest - own_weight + log(total);
 }
 
 double bayes_row_surprise(const BayesNet *net, const uint8 *row)

@@ -99,7 +99,7 @@ double bayes_learning_bytes(int64 row_count, int nodes);
 void bayes_derive(BayesNet *net);
 
 /* Reading allocates the network. */
-void bayes_transfer(Codec *codec, BayesNet **net);
+void bayes_transfer(Codec *codec, BayesNet **stored);
 
 /* Writes the node's parents, children and children's parents, ascending. Returns how many. */
 int bayes_blanket(const BayesNet *net, int node, int *members);

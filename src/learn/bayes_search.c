@@ -237,7 +237,7 @@ static void load_graph(Search *search, const Parents *parents)
 static double climb(Search *search, double progress)
 {
     int window = search->settings->window, idle = 0;
-    double scores[BAYES_MAX_WINDOW], peak = -INFINITY;
+    double scores[BAYES_MAX_WINDOW] = {0}, peak = -INFINITY;
 
     for (int step = 0;; step++) {
         double score = rescore(search);
