@@ -83,7 +83,7 @@ Datum rasfp_compare_detectors(PG_FUNCTION_ARGS)
 
         MemoryContextSwitchTo(scratch);
         put_figures(
-            rows, train_on(telemetry, (Period){DT_NOBEGIN, period.since}, method, 0, options_of(0)),
+            rows, train_on(telemetry, (Period){DT_NOBEGIN, period.since}, method, 0, options_none()),
             telemetry, events, period);
         MemoryContextSwitchTo(job);
         MemoryContextDelete(scratch);
