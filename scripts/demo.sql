@@ -3,3 +3,4 @@ SET client_min_messages = warning;
 
 \ir demo/prediction.sql
 \ir demo/filter.sql
+\ir demo/anomalies.sql

@@ -22,6 +22,7 @@
 #define STRETCH_ROWS 200
 #define MIN_STRETCHES 8
 #define MIN_SIDE_RANGE 1
+#define MIN_RELATIVE_RANGE 0.1 /* a sum over very many sensors is steadier than its fit is exact */
 
 /* An unusual but healthy load moves the views of a level far, and stays in them for long. */
 static const double MIN_VIEW_RANGE[VIEWS] = {
@@ -253,6 +254,7 @@ static Gauge fit_gauge(const Fit *fit, double min_range)
 {
     double typical = value_quantile(fit, 0.5);
 
+    min_range = Max(min_range, MIN_RELATIVE_RANGE * typical);
     return (Gauge){typical, Max(peak_quantile(fit, 0.5) - typical, min_range)};
 }
 

@@ -22,7 +22,7 @@ static void count_finding(const Finding *finding, void *state)
     if (!finding->snapshot.labelled)
         return;
     budget_reserve(tally->rows, tally->capacity, tally->count + 1, "the labelled snapshots");
-    tally->rows[tally->count++] = (Ranked){(float)finding->score, finding->snapshot.abnormal};
+    tally->rows[tally->count++] = (Ranked){.score = (float)finding->score, .positive = finding->snapshot.abnormal};
     confusion_add(&tally->confusion, finding->cause != CAUSE_NONE, finding->snapshot.abnormal);
 }
 

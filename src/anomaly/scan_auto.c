@@ -230,7 +230,7 @@ static void report_no_readings(AutoScan *scan, TelemetrySnapshot snapshot)
 {
     bool silent = is_silent(scan, &scan->attendance[snapshot.place]);
     Finding finding = {
-        .snapshot = snapshot, .score = silent, .cause = silent ? scan->silence : CAUSE_NONE};
+        .snapshot = snapshot, .last_heard = scan->attendance[snapshot.place].last_heard, .score = silent, .cause = silent ? scan->silence : CAUSE_NONE};
 
     finding.snapshot.readings = NULL;
     scan->handler(&finding, scan->state);

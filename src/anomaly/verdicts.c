@@ -154,9 +154,8 @@ static void take_finding(const Finding *finding, void *state)
         totals->score_sum += finding->score;
         totals->peak_score = Max(totals->peak_score, finding->score);
         totals->last_cause = finding->cause;
-        if (finding->snapshot.readings != NULL)
-            totals->last_heard = finding->snapshot.time;
     }
+    totals->last_heard = finding->snapshot.readings != NULL ? finding->snapshot.time : Max(totals->last_heard, finding->last_heard);
     if (finding->cause != CAUSE_NONE && finding->snapshot.readings == NULL)
         add_point(judge, finding, NO_SENSOR, 1);
     else if (finding->cause != CAUSE_NONE)

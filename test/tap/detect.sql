@@ -1,0 +1,149 @@
+-- The method "auto", on simulated telemetry.
+SELECT no_plan();
+SET client_min_messages = warning;
+SET timezone = 'UTC';
+SELECT FROM setseed(0.4);
+
+CREATE TABLE simulated AS
+SELECT * FROM rasfp.simulate_telemetry(8, 3, duration => '16 days', step => '5 min', faults => 20, healthy => '12 days');
+CREATE TABLE fleet AS TABLE simulated;
+ALTER TABLE fleet DROP abnormal, DROP fault, DROP culprits;
+CREATE TABLE healthy AS
+SELECT * FROM rasfp.simulate_telemetry(8, 3, duration => '16 days', step => '5 min', faults => 0);
+ALTER TABLE healthy DROP abnormal, DROP fault, DROP culprits;
+SELECT min(location) AS node, max(location) AS other_node FROM fleet \gset
+
+SELECT results_eq($$SELECT name, version, method, places, sensors, snapshots
+                    FROM rasfp.train_detector('d', 'fleet', until => '2025-01-11')$$,
+                  $$VALUES ('d', 1, 'auto', 8, 21, 8 * 10 * 288::bigint)$$, 'training says what it saw');
+SELECT results_eq($$SELECT kind, method, settings ->> 'false_alarms' FROM rasfp.models$$,
+                  $$VALUES ('detector', 'auto', '0.001')$$, 'the model is in the store, with its budget');
+CREATE TABLE found AS SELECT * FROM rasfp.detect('d', 'fleet');
+CREATE VIEW judged AS SELECT * FROM found JOIN simulated USING (ts, location);
+
+SELECT is((SELECT count(*) FROM judged), (SELECT count(*) FROM fleet), 'a row out for each row in');
+SELECT ok(bool_and(anomalous = (score >= 1) AND anomalous = (cause IS NOT NULL) AND score > 0),
+          'anomalous means a score of 1 or more, and a cause') FROM found;
+SELECT cmp_ok(avg(anomalous::int), '>', 0.95, 'planted faults are found') FROM judged WHERE abnormal;
+SELECT cmp_ok(avg((culprits <@ sensors[:cardinality(culprits)])::int), '>', 0.9, 'their culprits come first')
+FROM judged WHERE abnormal;
+SELECT ok(bool_and(d.sensors = f.sensors[:3]), 'max_sensors cuts the same list short')
+FROM rasfp.detect('d', 'fleet', max_sensors => 3) AS d JOIN found AS f USING (ts, location);
+
+-- The budget
+CREATE FUNCTION alarm_share(model text, telemetry regclass, since timestamptz DEFAULT '2025-01-11') RETURNS numeric
+RETURN (SELECT avg(anomalous::int) FROM rasfp.detect(model, telemetry, since));
+SELECT cmp_ok(alarm_share('d', 'healthy'), '<=', 0.002, 'healthy rows that follow training keep near the budget');
+SELECT FROM rasfp.train_detector('loose', 'healthy', until => '2025-01-11', options => '{"false_alarms": 0.03}');
+SELECT ok(alarm_share('loose', 'healthy') BETWEEN 0.015 AND 0.06, 'and follow a larger budget');
+
+-- No later row, and no order
+CREATE TABLE staggered AS TABLE fleet;
+UPDATE staggered SET ts = ts + interval '20 s' * (hashtext(location) & 7)
+WHERE ts >= '2025-01-14' AND ts < '2025-01-14 06:00';
+CREATE FUNCTION differences(a text, b text) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    count bigint;
+BEGIN
+    EXECUTE format('SELECT count(*) FROM ((%1$s EXCEPT ALL %2$s) UNION ALL (%2$s EXCEPT ALL %1$s)) AS d', a, b) INTO count;
+    RETURN count;
+END $$;
+SELECT FROM rasfp.train_detector('svm', 'fleet', 'svm', until => '2025-01-03');
+SELECT FROM rasfp.train_detector('average', 'fleet', 'moving_average', until => '2025-01-03');
+SELECT is(differences(format('SELECT * FROM rasfp.detect(%L, ''staggered'', until => %L)', model, cut),
+                      format('SELECT * FROM rasfp.detect(%L, ''staggered'') WHERE ts < %L', model, cut)),
+          0::bigint, format('%s: the rows from %s on change no earlier score', model, cut))
+FROM (VALUES ('d', '2025-01-13 07:31'), ('d', '2025-01-14 03:01'), ('svm', '2025-01-13'), ('average', '2025-01-13')) AS c (model, cut);
+SELECT cmp_ok(max(abs(d.score - f.score)), '<', 1e-4::float8, '"since" changes no score')
+FROM rasfp.detect('d', 'fleet', since => '2025-01-15 13:07') AS d JOIN found AS f USING (ts, location);
+SELECT cmp_ok(max(abs(d.score - f.score)), '>', 1e-2::float8, 'but less history does')
+FROM rasfp.detect('d', 'fleet', since => '2025-01-15 13:07', history => '1 h') AS d JOIN found AS f USING (ts, location);
+
+CREATE TABLE short AS SELECT * FROM fleet WHERE ts < '2025-01-03';
+CREATE TABLE shuffled AS
+SELECT ts, location AS host, key AS metric, value::real
+FROM short, jsonb_each_text(to_jsonb(short) - 'ts' - 'location') ORDER BY random();
+SELECT FROM rasfp.train_detector('wide', 'short');
+SET timezone = 'Asia/Kathmandu';
+SELECT FROM rasfp.train_detector('long', 'shuffled');
+SELECT ok(rasfp.model('wide') = rasfp.model('long'), 'the long form, shuffled, in another zone, gives the same model');
+SELECT is(differences($$SELECT * FROM rasfp.detect('d', 'shuffled')$$, $$SELECT * FROM found WHERE ts < '2025-01-03Z'$$),
+          0::bigint, 'and the same scores');
+SET timezone = 'UTC';
+
+-- Faults in training
+CREATE TABLE troubled AS SELECT * FROM rasfp.simulate_telemetry(8, 4, duration => '10 days', step => '5 min', faults => 12);
+CREATE TABLE unlabelled AS TABLE troubled;
+ALTER TABLE unlabelled DROP abnormal;
+SELECT cmp_ok(set_aside, '>', 0::float8, 'faults in training are set aside') FROM rasfp.train_detector('troubled', 'unlabelled');
+SELECT cmp_ok(avg(anomalous::int), '>', 0.9, 'and are still found')
+FROM rasfp.detect('troubled', 'unlabelled') JOIN troubled USING (ts, location) WHERE abnormal;
+SELECT is(snapshots, (SELECT count(*) FROM troubled WHERE NOT abnormal), 'rows labelled abnormal are not trained on')
+FROM rasfp.train_detector('labelled', 'troubled');
+
+-- A fleet
+CREATE FUNCTION changed(change text) RETURNS regclass LANGUAGE plpgsql AS $$
+BEGIN
+    CREATE TABLE IF NOT EXISTS changed (LIKE healthy);
+    TRUNCATE changed;
+    INSERT INTO changed SELECT * FROM healthy WHERE ts >= '2025-01-11' AND ts < '2025-01-14';
+    EXECUTE change;
+    RETURN 'changed';
+END $$;
+
+SELECT FROM changed($$UPDATE changed SET inlet_temp = inlet_temp + 9, cpu0_temp = cpu0_temp + 9, cpu1_temp = cpu1_temp + 9,
+                      dimm_temp = dimm_temp + 9, disk_temp = disk_temp + 9 WHERE ts >= '2025-01-13 10:00' AND ts < '2025-01-13 12:00'$$);
+SELECT results_eq($$SELECT location, started, ended, places, cause, sensors[1], verdict
+                    FROM rasfp.anomaly_episodes('d', 'changed', '2025-01-13 09:00', '2025-01-13 12:00')$$,
+                  $$VALUES (NULL, timestamptz '2025-01-13 10:00', timestamptz '2025-01-13 11:55', 8::bigint, 'fleet', 'inlet_temp', 'correlated')$$,
+                  'a loss of cooling is one episode');
+SELECT is(alarm_share, 1.0, 'and is not suppressed on any node')
+FROM (SELECT avg(anomalous::int) FROM rasfp.detect('d', 'changed', '2025-01-13 10:00', '2025-01-13 12:00')) AS s (alarm_share);
+
+SELECT FROM changed(format($$UPDATE changed SET location = CASE location WHEN %L THEN 'new and well' ELSE 'new and hot' END,
+                             cpu1_temp = cpu1_temp + CASE location WHEN %1$L THEN 0 ELSE 20 END
+                             WHERE location IN (%1$L, %L)$$, :'node', :'other_node'));
+SELECT results_eq($$SELECT location, round(avg(anomalous::int), 1), mode() WITHIN GROUP (ORDER BY cause || ' ' || sensors[1]) FILTER (WHERE location LIKE '%hot')
+                    FROM rasfp.detect('d', 'changed') WHERE location LIKE 'new%' GROUP BY 1 ORDER BY 1$$,
+                  $$VALUES ('new and hot', 1.0, 'peers cpu1_temp'), ('new and well', 0.0, NULL)$$,
+                  'a new node is scored from its peers');
+
+SELECT FROM changed(format($$UPDATE changed SET input_voltage = 230.1 WHERE location = %L AND ts >= '2025-01-13'$$, :'node'));
+SELECT results_eq($$SELECT location, started, sensors, verdict, sentence FROM rasfp.anomaly_episodes('d', 'changed') WHERE cause = 'stuck'$$,
+                  format($$VALUES (%L, timestamptz '2025-01-13 02:30', '{input_voltage}'::text[], 'component', 'input_voltage stuck at 230.1')$$, :'node'),
+                  'a sensor that sticks at an ordinary value is found');
+
+SELECT FROM changed(format($$DELETE FROM changed WHERE location = %L AND ts >= '2025-01-13'$$, :'node'));
+SELECT results_eq($$SELECT location, started, ended, sentence FROM rasfp.anomaly_episodes('d', 'changed') WHERE cause = 'silent'$$,
+                  format($$VALUES (%L, timestamptz '2025-01-13 00:20', timestamptz '2025-01-13 23:55', 'no readings')$$, :'node'),
+                  'a node is silent from the fifth bucket that it misses');
+SELECT results_eq($$SELECT location, last_heard FROM rasfp.server_health('d', 'changed', '2025-01-13 12:00') WHERE status = 'silent'$$,
+                  format($$VALUES (%L, timestamptz '2025-01-12 23:55')$$, :'node'), 'and the summary says since when');
+SELECT FROM changed(format($$DELETE FROM changed WHERE location = %L AND extract(minute FROM ts) > 0$$, :'node'));
+SELECT is(count(*), 0::bigint, 'a node that always reports seldom is not')
+FROM rasfp.detect('d', 'changed', '2025-01-11 02:00') WHERE cause = 'silent';
+SELECT FROM changed(format($$DELETE FROM changed WHERE location NOT IN (%L, %L) AND ts >= '2025-01-13'$$, :'node', :'other_node'));
+SELECT results_eq($$SELECT location, places FROM rasfp.anomaly_episodes('d', 'changed') WHERE sentence LIKE 'no readings%'$$,
+                  $$VALUES (NULL, 6::bigint)$$, 'silence from most nodes is one episode');
+
+-- Missing readings
+SELECT FROM changed($$UPDATE changed SET cpu1_temp = NULL, total_power = CASE WHEN random() < 0.3 THEN 'NaN' ELSE total_power END,
+                      fan1 = CASE WHEN random() < 0.5 THEN fan1 END$$);
+SELECT cmp_ok(alarm_share('d', 'changed'), '<=', 0.003, 'missing readings raise no alarms');
+UPDATE changed SET cpu0_temp = cpu0_temp + 25 WHERE location = :'node' AND ts >= '2025-01-13 23:00';
+SELECT ok(bool_and(anomalous AND sensors[1] = 'cpu0_temp' AND 'cpu1_temp' <> ALL (sensors)), 'and hide no fault in a twin')
+FROM rasfp.detect('d', 'changed', '2025-01-13 23:15') WHERE location = :'node';
+
+-- One server, with a daily cycle, a drift and a constant
+CREATE TABLE server AS
+SELECT timestamptz '2025-01-01' + i * interval '10 min' AS ts, 50 + 20 * sin(2 * pi() * i / 144) + random() * 2 AS requests,
+       30 + i / 1000.0 + random() * 2 AS ageing, 5 + random() AS steady, 12 AS constant
+FROM generate_series(0, 144 * 60) AS i;
+SELECT FROM rasfp.train_detector('server', 'server', until => '2025-01-22');
+SELECT cmp_ok(alarm_share('server', 'server', '2025-01-22'), '<=', 0.003, 'a daily cycle and a drift raise no alarms');
+UPDATE server SET requests = 100 - requests WHERE ts BETWEEN '2025-02-10 12:00' AND '2025-02-10 23:50';
+UPDATE server SET constant = 11 WHERE ts = '2025-02-20 12:00';
+SELECT results_eq($$SELECT anomalous, sensors[1] FROM rasfp.detect('server', 'server') WHERE ts IN ('2025-02-10 18:00', '2025-02-20 12:00') ORDER BY ts$$,
+                  $$VALUES (true, 'requests'), (true, 'constant')$$, 'a day''s level at night is found, and a constant that moves');
+
+SELECT * FROM finish();
