@@ -54,7 +54,7 @@ def read(name: str) -> pd.DataFrame | None:
     path = real_data(name)
     if path is None:
         return None
-    frame = pd.read_csv(path).rename(columns={"timestamp": "ts", "node": "location"})
+    frame = pd.read_csv(path).rename(columns={"timestamp": "ts", "node": "location"}).copy()
     if "ts" in frame:
         frame["ts"] = pd.to_datetime(frame["ts"], utc=True)
     return frame
@@ -280,10 +280,12 @@ def svm_speed(title: str, readings: Array, nu: float) -> None:
             "options => jsonb_build_object('nu', %s))", nu)  # fmt: skip
         verdicts["ours"] = sql("SELECT array_agg(anomalous) FROM rasfp.detect('s', 'telemetry')")
 
-    seconds = race({"scikit-learn": peer, "train_detector and detect": ours}, rounds=2)
+    seconds = race({"scikit-learn": peer, "train_detector and detect": ours}, rounds=1)
     report(f"One-class SVM, {title}, nu {nu}", seconds, len(readings), "readings")
     target("speed-up", seconds["scikit-learn"] / seconds["train_detector and detect"], at_least=10)
-    target("same verdicts, %", 100 * np.mean(verdicts["peer"] == verdicts["ours"][0][0]), at_least=99)
+    theirs, found = verdicts["peer"], np.array(verdicts["ours"][0][0])
+    print(f"  rejected: scikit-learn {theirs.mean():.4f}, rasfp {found.mean():.4f}")
+    target("same verdicts, %", 100 * np.mean(theirs == found), at_least=99)
 
 
 def speed() -> None:

@@ -330,7 +330,7 @@ static double fit_threshold(Fit *fit, Side side, double false_alarms)
         healthy += !fit->is_faulty[row];
         beyond += !fit->is_faulty[row] && fit->values[row] >= trusted;
     }
-    decay = Max(decay, MIN_DECAY * trusted);
+    decay = Max(decay, MIN_DECAY * Max(trusted, 1));
     beyond = Max(beyond, MIN_ROWS_BEYOND);
     if (beyond <= false_alarms * healthy)
         return Max(value_quantile(fit, 1 - false_alarms), MIN_THRESHOLD);

@@ -15,7 +15,7 @@
  */
 #define SLOW 0.1f
 #define QUICK 0.5f
-#define RELEASE 10
+#define RELEASE 50
 #define NEGLIGIBLE 1e-12f
 
 /* In steps: when the averages have forgotten, and the gap after which they start again. */
