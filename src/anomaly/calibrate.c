@@ -21,6 +21,9 @@
  */
 #define STRETCH_ROWS 200
 #define MIN_STRETCHES 8
+/* Noise fitted to n rows flatters them: later rows' sizes are larger by about this many n-ths. */
+#define OVERFIT_ROWS 70.0
+
 #define MIN_SIDE_RANGE 1
 #define MIN_RELATIVE_RANGE 0.1 /* a sum over very many sensors is steadier than its fit is exact */
 
@@ -379,6 +382,9 @@ AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots,
         mark_faulty_stretches(&fit, side);
     for (int side = 0; side < sides; side++)
         result->thresholds[side] = fit_threshold(&fit, side, false_alarms / sides);
+
+    for (int view = 0; view < view_count(result); view++)
+        result->views[view].typical *= 1 + OVERFIT_ROWS / sample->count;
 
     memcpy(sample->is_faulty, fit.is_faulty, rows);
     MemoryContextSwitchTo(caller);
