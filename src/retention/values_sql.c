@@ -1,15 +1,18 @@
 #include "postgres.h"
 
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
+#include "utils/datum.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "base/errors.h"
 #include "base/job.h"
@@ -207,6 +210,17 @@ static Datum value_of_image(const ColumnLoader *loader, Span image)
                               : PointerGetDatum(cstring_to_text_with_len(image.data, image.length));
 }
 
+/* Two values can print alike and yet differ, as a tsquery's nested operators do. */
+static bool is_same_value(const ColumnLoader *loader, Datum value, Datum again)
+{
+    if (datum_image_eq(value, again, loader->by_value, loader->length))
+        return true;
+
+    TypeCacheEntry *type = lookup_type_cache(loader->type, TYPECACHE_EQ_OPR_FINFO);
+    return !OidIsValid(type->eq_opr) ||
+           DatumGetBool(FunctionCall2Coll(&type->eq_opr_finfo, C_COLLATION_OID, value, again));
+}
+
 static void write_forms(ColumnLoader *loader)
 {
     Cells *cells = loader->cells;
@@ -219,8 +233,10 @@ static void write_forms(ColumnLoader *loader)
         CHECK_FOR_INTERRUPTS();
         MemoryContextSwitchTo(scratch);
 
-        Span stored = write_form(&form, value_of_image(loader, loader->images->words[i]));
-        if (!span_equal(stored, write_form(&form, read_form(&form, stored))))
+        Datum value = value_of_image(loader, loader->images->words[i]);
+        Span stored = write_form(&form, value);
+        Datum again = read_form(&form, stored);
+        if (!is_same_value(loader, value, again) || !span_equal(stored, write_form(&form, again)))
             refuse(
                 ERRCODE_FEATURE_NOT_SUPPORTED,
                 errmsg("a value of column \"%s\" would not come back as it is", cells->key),
@@ -310,7 +326,8 @@ char *local_string(Span bytes, const char *encoding)
     return local == bytes.data ? pnstrdup(bytes.data, bytes.length) : local;
 }
 
-static Datum *string_values(const Cells *cells, Oid type, const char *encoding)
+static Datum *string_values(const Cells *cells, Oid type, const Labels *labels,
+                            const char *encoding)
 {
     Datum *values = budget_array(Datum, cells->string_count, WHAT);
     Form form = form_of(type, cells->storage);
@@ -321,7 +338,7 @@ static Datum *string_values(const Cells *cells, Oid type, const char *encoding)
 
         CHECK_FOR_INTERRUPTS();
         if (cells->storage != STORE_BINARY)
-            string = span_of(local_string(string, encoding));
+            string = present_label(labels, span_of(local_string(string, encoding)));
         values[i] = cells->storage == STORE_CHARACTERS ? CStringGetTextDatum(string.data)
                                                        : read_form(&form, string);
     }
@@ -372,7 +389,8 @@ static bool is_stored_for(const Cells *cells, Oid type)
            (cells->storage != STORE_DECIMAL || type == NUMERICOID);
 }
 
-Datum *column_values(const Cells *cells, int rows, Oid type, const char *encoding)
+Datum *column_values(const Cells *cells, int rows, Oid type, const Labels *labels,
+                     const char *encoding)
 {
     Datum *values = budget_array(Datum, rows, WHAT);
     const int64 *words = cells->words;
@@ -381,7 +399,7 @@ Datum *column_values(const Cells *cells, int rows, Oid type, const char *encodin
     if (!is_stored_for(cells, type))
         refuse_cells(cells, psprintf("was not stored as %s", format_type_be(type)));
     if (holds_strings(cells)) {
-        const Datum *strings = string_values(cells, type, encoding);
+        const Datum *strings = string_values(cells, type, labels, encoding);
         for (int row = 0; row < rows; row++)
             values[row] = cells->nulls[row] ? 0 : strings[words[row]];
     } else if (cells->storage == STORE_DECIMAL) {

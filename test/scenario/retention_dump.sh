@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Policies and archives survive pg_dump, as an ordinary role too, and a change of encoding.
 set -euo pipefail
-. test/scenario_helpers.sh
+. test/include/tap.sh
 export PGCLIENTENCODING=UTF8 PGOPTIONS='-c client_min_messages=error'
 
 folder=$SERVER_HOME/retention_dump
@@ -18,12 +18,14 @@ new_database origin WIN1252
 sql -d origin -c 'CREATE EXTENSION rasfp'
 sql -U dumper -d origin >/dev/null <<'SQL'
 CREATE TYPE mood AS ENUM ('süß', 'ok');
+CREATE TYPE state AS ENUM ('früh', 'spät');
 CREATE TABLE events (ts timestamptz, failure boolean);
-CREATE TABLE t (gone integer, ts timestamptz, node text, "größe" float8, moods mood[]);
+CREATE TABLE t (gone integer, ts timestamptz, node text, "größe" float8, moods mood[], state state DEFAULT 'früh');
 INSERT INTO t SELECT i, timestamptz '2020-01-01' + i * interval '1 min', (ARRAY['a', '€', 'é'])[1 + i % 3], sin(i), '{süß}'
 FROM generate_series(1, 500) AS i;
 SELECT rasfp.add_retention_policy('t', '1 day', 0.01, events => 'events');
 CALL rasfp.run_retention();
+ALTER TYPE state RENAME VALUE 'früh' TO 'early';
 SELECT rasfp.drop_column('t', 'gone');
 ALTER TABLE t RENAME node TO host;
 ALTER TABLE t ADD site text DEFAULT 'x';
@@ -36,9 +38,9 @@ digest="SELECT count(*), count(*) FILTER (WHERE host = 'é'), md5(string_agg(con
 wanted=$(sql -d origin -c "$digest")
 
 check_copy() {
-    is "$1: the history is the same" "$(sql -U dumper -d copy -c "$digest")" "$wanted"
+    check "$1: the history is the same" "$(sql -U dumper -d copy -c "$digest")" "$wanted"
     sql -U dumper -d copy -c 'CALL rasfp.run_retention()'
-    is "$1: the policy goes on" \
+    check "$1: the policy goes on" \
         "$(sql -U dumper -d copy -c "$digest" -c 'SELECT count(feelings) FROM t_history' -c 'SELECT count(*) FROM t')" \
         "$wanted"$'\n500\n0'
 }
@@ -56,4 +58,4 @@ check_copy "parallel"
 new_database copy WIN1252
 pg_dump -U backup --enable-row-security origin | sql -d copy >/dev/null
 check_copy "by a role that only reads"
-done_testing
+finish
