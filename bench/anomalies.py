@@ -1,7 +1,7 @@
 """The anomaly detectors: accuracy beside scikit-learn's, blame, false alarms and speed.
 
-PARTS picks among accuracy, incidents, alarms and speed. SETS picks the data for accuracy: developed,
-held_back or both. Every figure is row by row, with no point adjustment.
+PARTS picks among accuracy, incidents, alarms and speed. SETS picks the data for accuracy:
+developed, held_back or both. Every figure is row by row, with no point adjustment.
 """
 
 import io
@@ -200,7 +200,9 @@ def accuracy() -> None:
         ("quanah", "developed", quanah_tasks),
         ("m100", "held_back", m100_tasks),
     ):
-        means = accuracy_table(f"{fleet}, {kept_as}", tasks()).mean() if kept_as in SETS else []
+        if kept_as not in SETS:
+            continue
+        means = accuracy_table(f"{fleet}, {kept_as}", tasks()).mean()
         if PEERS and len(means):
             target("auto / best peer", means["auto"] / means[[*PEER_METHODS]].max(), at_least=1.2)
 
@@ -252,7 +254,8 @@ def detect_speed(title: str, nodes: int, days: int, step: str) -> None:
     extra = [f"({sensors[i]} + {sensors[i + 1]} + random())::real AS sum{i}" for i in range(17)]
     sql("DROP TABLE IF EXISTS telemetry")
     sql(f"""CREATE TABLE telemetry AS SELECT ts, location, {", ".join(sensors + extra)}
-            FROM rasfp.simulate_telemetry({nodes}, 5, duration => '{days} days', step => '{step}')""")
+            FROM rasfp.simulate_telemetry({nodes}, 5, duration => '{days} days',
+                                          step => '{step}')""")
     sql("VACUUM telemetry")
     rows = sql("SELECT count(*) FROM telemetry")[0][0]
     queries = {

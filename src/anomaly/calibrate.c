@@ -25,11 +25,13 @@
 #define OVERFIT_ROWS 70.0
 
 #define MIN_SIDE_RANGE 1
-#define MIN_RELATIVE_RANGE 0.1 /* a sum over very many sensors is steadier than its fit is exact */
+#define MIN_RELATIVE_RANGE                                                                         \
+    0.1 /* a sum over very many sensors is steadier than its fit is exact                          \
+         */
 
 /* An unusual but healthy load moves the views of a level far, and stays in them for long. */
 static const double MIN_VIEW_RANGE[VIEWS] = {
-    [VIEW_WEEK] = 1,   [VIEW_DAY] = 1,   [VIEW_CHANGE] = 0.3,
+    [VIEW_WEEK] = 1,     [VIEW_DAY] = 1,   [VIEW_CHANGE] = 0.3,
     [VIEW_OTHERS] = 0.3, [VIEW_FLEET] = 1, [VIEW_FLEET_OTHERS] = 0.3};
 
 /* A stretch holds a fault if its peak is far out, by Tukey's rule, and thrice the typical peak. */
@@ -38,7 +40,9 @@ static const double MIN_VIEW_RANGE[VIEWS] = {
 
 #define WITNESSES 3
 #define MIN_ROWS_BEYOND 40 /* the next event to pass that level may last longer than these did */
-#define MIN_DECAY 0.3 /* of the trusted level: training seldom shows every kind of healthy event */
+#define MIN_DECAY                                                                                  \
+    0.3 /* of the trusted level: training seldom shows every kind of healthy event                 \
+         */
 #define MIN_THRESHOLD 0.1
 
 /* The fleet's shift is limited to this many times its typical peak, or a place's typical error. */
@@ -340,8 +344,7 @@ static double fit_threshold(Fit *fit, Side side, double false_alarms)
     return Max(trusted + decay * log(beyond / healthy / false_alarms), MIN_THRESHOLD);
 }
 
-AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots,
-                      double false_alarms)
+AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots, double false_alarms)
 {
     Size width = sample->width, rows = sample->count;
     Fit fit = {.sample = sample, .width = sample->width};
@@ -349,15 +352,15 @@ AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots,
 
     if (sample->places >= MIN_FLEET)
         result->across = norms_regression(norms, sample, false);
-    result->noise = budget_array(float, VIEWS *width, WHAT);
-    result->place_noise = budget_array(float, OWN_VIEWS *width * sample->places, WHAT);
+    result->noise = budget_alloc(VIEWS * width, sizeof(float), WHAT);
+    result->place_noise = budget_alloc(OWN_VIEWS * width * sample->places, sizeof(float), WHAT);
     result->spikiness = budget_array(float, width, WHAT);
     result->shift_limits = budget_array(float, width, WHAT);
     result->stuck_after = budget_array(float, width, WHAT);
 
     MemoryContext scratch = scratch_context(), caller = MemoryContextSwitchTo(scratch);
-    fit.traces = budget_array(float, TRACES *width *rows, WHAT);
-    fit.sizes = budget_array(double, VIEWS *rows, WHAT);
+    fit.traces = budget_alloc(TRACES * width * rows, sizeof(float), WHAT);
+    fit.sizes = budget_alloc(VIEWS * rows, sizeof(double), WHAT);
     fit.values = budget_array(double, rows, WHAT);
     fit.is_faulty = budget_array(bool, rows, WHAT);
     replay(&fit, norms, snapshots);
@@ -367,8 +370,7 @@ AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots,
         result->spikiness[i] = fit_spikiness(&fit, i);
         result->stuck_after[i] = fit_stuck_limit(&fit, i, snapshots->settings.step);
         if (result->across != NULL)
-            result->shift_limits[i] =
-                fit_shift_limit(&fit, i, snapshots->span, norms->scales[i]);
+            result->shift_limits[i] = fit_shift_limit(&fit, i, snapshots->span, norms->scales[i]);
     }
 
     int sides = result->across != NULL ? SIDES : 1;

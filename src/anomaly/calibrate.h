@@ -5,7 +5,6 @@
 #include "anomaly/evidence.h"
 
 /* Ignores the sample's faulty rows, then decides afresh which rows are faulty. */
-AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots,
-                      double false_alarms);
+AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots, double false_alarms);
 
 #endif

@@ -22,7 +22,8 @@ static void count_finding(const Finding *finding, void *state)
     if (!finding->snapshot.labelled)
         return;
     budget_reserve(tally->rows, tally->capacity, tally->count + 1, "the labelled snapshots");
-    tally->rows[tally->count++] = (Ranked){.score = (float)finding->score, .positive = finding->snapshot.abnormal};
+    tally->rows[tally->count++] =
+        (Ranked){.score = (float)finding->score, .positive = finding->snapshot.abnormal};
     confusion_add(&tally->confusion, finding->cause != CAUSE_NONE, finding->snapshot.abnormal);
 }
 
@@ -83,7 +84,8 @@ Datum rasfp_compare_detectors(PG_FUNCTION_ARGS)
 
         MemoryContextSwitchTo(scratch);
         put_figures(
-            rows, train_on(telemetry, (Period){DT_NOBEGIN, period.since}, method, 0, options_none()),
+            rows,
+            train_on(telemetry, (Period){DT_NOBEGIN, period.since}, method, 0, options_none()),
             telemetry, events, period);
         MemoryContextSwitchTo(job);
         MemoryContextDelete(scratch);

@@ -18,7 +18,8 @@
 /* Readings are clipped here, so that no sum of squares overflows. */
 #define LARGEST 1e100
 
-/* Cell (i, j) of each matrix sums, over the rows that have both sensors, what its name says of i. */
+/* Cell (i, j) of each matrix sums, over the rows that have both sensors, what its name says of i.
+ */
 enum {
     COUNTS,
     SUMS,
@@ -29,7 +30,8 @@ enum {
 
 struct PairSums {
     int width;
-    double *origins; /* a sensor's first reading is taken from all, to keep the sums small; or NaN */
+    double
+        *origins; /* a sensor's first reading is taken from all, to keep the sums small; or NaN */
     double *matrices[MATRICES];
 
     /* The rows that wait for a matrix product: 0 for a missing reading. */
@@ -43,17 +45,18 @@ PairSums *pair_sums_create(int width)
     PairSums *sums = palloc0(sizeof(PairSums));
 
     if (width > MAX_CORRELATED)
-        refuse(ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-               errmsg("a correlation matrix has at most %d sensors, not %d", MAX_CORRELATED, width));
+        refuse(
+            ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+            errmsg("a correlation matrix has at most %d sensors, not %d", MAX_CORRELATED, width));
     blas_require();
     sums->width = width;
     sums->origins = budget_array(double, width, WHAT);
     for (int i = 0; i < width; i++)
         sums->origins[i] = NAN;
     for (int m = 0; m < MATRICES; m++)
-        sums->matrices[m] = budget_array(double, (Size)width * width, WHAT);
-    sums->values = budget_array(double, (Size)BLOCK * width, WHAT);
-    sums->present = budget_array(double, (Size)BLOCK * width, WHAT);
+        sums->matrices[m] = budget_alloc((Size)width * width, sizeof(double), WHAT);
+    sums->values = budget_alloc((Size)BLOCK * width, sizeof(double), WHAT);
+    sums->present = budget_alloc((Size)BLOCK * width, sizeof(double), WHAT);
     return sums;
 }
 
@@ -69,8 +72,8 @@ static void add_where_present(PairSums *sums, const double *block, double *matri
 
     CHECK_FOR_INTERRUPTS();
     if (sums->has_gaps) {
-        cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, width, width, sums->waiting, 1,
-                    block, width, sums->present, width, 1, matrix, width);
+        cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, width, width, sums->waiting, 1, block,
+                    width, sums->present, width, 1, matrix, width);
         return;
     }
     for (Size i = 0; i < (Size)width; i++) {
@@ -88,8 +91,8 @@ static void flush(PairSums *sums)
     int width = sums->width;
 
     if (sums->waiting > 0 && width > 0) {
-        cblas_dsyrk(CblasRowMajor, CblasUpper, CblasTrans, width, sums->waiting, 1,
-                    sums->values, width, 1, sums->matrices[PRODUCTS], width);
+        cblas_dsyrk(CblasRowMajor, CblasUpper, CblasTrans, width, sums->waiting, 1, sums->values,
+                    width, 1, sums->matrices[PRODUCTS], width);
         add_where_present(sums, sums->present, sums->matrices[COUNTS]);
         add_where_present(sums, sums->values, sums->matrices[SUMS]);
         for (int i = 0; i < sums->waiting * width; i++)
@@ -159,7 +162,7 @@ static double spread(const PairSums *sums, Size cell)
 double *pair_sums_correlations(PairSums *sums)
 {
     Size width = sums->width;
-    double *result = budget_array(double, width * width, WHAT);
+    double *result = budget_alloc(width * width, sizeof(double), WHAT);
     double *const *matrices = sums->matrices;
 
     flush(sums);
@@ -167,8 +170,9 @@ double *pair_sums_correlations(PairSums *sums)
         CHECK_FOR_INTERRUPTS();
         for (Size j = i; j < width; j++) {
             Size cell = i * width + j, mirror = j * width + i;
-            double together = matrices[PRODUCTS][cell] -
-                              matrices[SUMS][cell] * matrices[SUMS][mirror] / matrices[COUNTS][cell];
+            double together = matrices[PRODUCTS][cell] - matrices[SUMS][cell] *
+                                                             matrices[SUMS][mirror] /
+                                                             matrices[COUNTS][cell];
             double r = together / spread(sums, cell) / spread(sums, mirror);
 
             result[cell] = result[mirror] = isnan(r) ? NAN : i == j ? 1 : Max(-1, Min(r, 1));

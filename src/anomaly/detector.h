@@ -1,4 +1,5 @@
-/* An anomaly detector: its settings, its training and its stored form (docs/formats/detector.md). */
+/* An anomaly detector: its settings, its training and its stored form (docs/formats/detector.md).
+ */
 #ifndef RASFP_ANOMALY_DETECTOR_H
 #define RASFP_ANOMALY_DETECTOR_H
 
@@ -38,8 +39,8 @@ typedef struct Detector {
     int width;
     Norms norms;
     SensorMap map;
-    AutoModel model; /* auto */
-    OneClass *accepted;      /* svm, by sensor */
+    AutoModel model;    /* auto */
+    OneClass *accepted; /* svm, by sensor */
 } Detector;
 
 DetectorSettings detector_settings(DetectorMethod method, uint64 seed, Options *options);

@@ -96,7 +96,8 @@ Scoring scoring_arguments(FunctionCallInfo fcinfo, Detector *detector, int64 mar
                         ? detector_reach(detector) + margin
                         : duration_argument(fcinfo, SCORED_HISTORY, "history", 0);
 
-    return (Scoring){detector, open_for_scoring(detector, telemetry, period, history), period.since};
+    return (Scoring){detector, open_for_scoring(detector, telemetry, period, history),
+                     period.since};
 }
 
 typedef struct DetectOutput {
@@ -112,8 +113,8 @@ typedef struct DetectOutput {
 /* construct_array would take as long as the scoring. */
 static Datum blamed_sensors(const DetectOutput *out, const Finding *finding)
 {
-    int count = finding->blame != NULL ? rank_blame(finding->blame, out->width, out->most, out->order)
-                                       : 0;
+    int count =
+        finding->blame != NULL ? rank_blame(finding->blame, out->width, out->most, out->order) : 0;
     ArrayType *array = out->array;
 
     array->ndim = count > 0;

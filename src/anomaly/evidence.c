@@ -99,8 +99,9 @@ void side_blame(const AutoModel *model, const Observation *observation, int widt
 
     for (int view = 0; view < VIEWS; view++) {
         energies[view] = observation->energies + (Size)view * width;
-        noise[view] =
-            view < view_count(model) ? view_noise(model, width, observation->trained_place, view) : NULL;
+        noise[view] = view < view_count(model)
+                          ? view_noise(model, width, observation->trained_place, view)
+                          : NULL;
     }
 #define MOVE(view) (energies[view][i] / (KNEE * noise[view][i] + spikiness[i]))
     for (int i = 0; side == SIDE_PEERS && i < width; i++)

@@ -55,8 +55,8 @@ int rank_blame(const float *blame, int width, int most, int *sensors)
     if (most == 0)
         return 0;
     if (count > most) {
-        float least = select_float(memcpy(work, keys, count * sizeof(float)), spare, count,
-                                   count - most);
+        float least =
+            select_float(memcpy(work, keys, count * sizeof(float)), spare, count, count - most);
         for (int i = 0, kept = 0; kept < most; i++)
             kept += (keys[kept] = keys[i]) >= least;
         count = most;

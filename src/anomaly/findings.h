@@ -21,7 +21,8 @@ typedef struct Finding {
     TelemetrySnapshot snapshot; /* "readings" is NULL when there are none */
     double score;               /* finite; 1 or more just when there is a cause */
     Cause cause;
-    TimestampTz last_heard; /* for a snapshot with no readings: the bucket of the last that had any */
+    TimestampTz
+        last_heard;     /* for a snapshot with no readings: the bucket of the last that had any */
     const float *blame; /* 0 or more, and NaN for a missing reading */
 
     /* These are set when there is a cause and there are readings. */

@@ -54,7 +54,7 @@ static void column_medians(const float *rows, int count, int width, const float 
         for (Size row = 0; row < (Size)last; row++)
             order_pair(work + row * width, work + (row + 1) * width, width);
     for (int i = 0; i < width; i++) {
-        
+
         float middle = work[(Size)(count / 2) * width + i];
         medians[i] = isinf(middle) ? NAN : middle;
     }
@@ -104,7 +104,8 @@ static void advance(History *history, int64 hour, float *work)
     if (is_new_day)
         column_medians(history->days, HISTORY_DAYS, history->width, history->trained, history->week,
                        work);
-    column_medians(history->hours, HOURS_PER_DAY, history->width, history->week, history->day, work);
+    column_medians(history->hours, HOURS_PER_DAY, history->width, history->week, history->day,
+                   work);
     history->has_begun = true;
     history->hour = hour;
 }

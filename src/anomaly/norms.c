@@ -41,7 +41,8 @@ static double scale_from(Sample *sample, const double *departures, int count, do
 }
 
 /* Scaled and winsorised. Means keep the linear relations among sensors, which medians would not. */
-static double mean_departure(const Sample *sample, int sensor, int place, double median, double scale)
+static double mean_departure(const Sample *sample, int sensor, int place, double median,
+                             double scale)
 {
     double sum = 0;
     int count = 0;
@@ -73,8 +74,9 @@ static void fit_sensor(Norms *norms, Sample *sample, int sensor, double *medians
     centre = norms->centres[sensor] = isnan(centre) ? 0 : centre;
     norms->scales[sensor] = scale_from(sample, departures, count, centre);
     for (int place = 0; place < sample->places; place++) {
-        double scaled = (medians[place] - centre) / norms->scales[sensor] +
-                        mean_departure(sample, sensor, place, medians[place], norms->scales[sensor]);
+        double scaled =
+            (medians[place] - centre) / norms->scales[sensor] +
+            mean_departure(sample, sensor, place, medians[place], norms->scales[sensor]);
         norms->place_centres[place * width + sensor] =
             isnan(scaled) ? LACKING : (float)Max(-MAX_SCALED, Min(scaled, MAX_SCALED));
     }
@@ -179,11 +181,11 @@ Norms norms_fit(Sample *sample, Names places, int64 step)
 {
     Size width = sample->width;
     Norms norms = {.width = sample->width,
-                         .centres = budget_array(double, width, WHAT),
-                         .scales = budget_array(double, width, WHAT),
-                         .places = dictionary_of(places, "places"),
-                         .place_centres = budget_array(float, places.count *width, WHAT),
-                         .daily = budget_array(float, HOURS_PER_DAY *width, WHAT)};
+                   .centres = budget_array(double, width, WHAT),
+                   .scales = budget_array(double, width, WHAT),
+                   .places = dictionary_of(places, "places"),
+                   .place_centres = budget_alloc(places.count * width, sizeof(float), WHAT),
+                   .daily = budget_alloc(HOURS_PER_DAY * width, sizeof(float), WHAT)};
     double *work = budget_array(double, (Size)places.count + sample->count, WHAT);
 
     for (int i = 0; i < norms.width; i++) {

@@ -155,8 +155,9 @@ Regression *regression_fit(PairSums *sums, int64 rows)
             terms->deviations[i] = isnan(deviation) ? 1 : (float)deviation;
             for (int j = 0; j < terms->count; j++)
                 terms->correlations[i * terms->count + j] =
-                    i == j ? 1
-                           : (float)correlations[(Size)terms->sensors[i] * width + terms->sensors[j]];
+                    i == j
+                        ? 1
+                        : (float)correlations[(Size)terms->sensors[i] * width + terms->sensors[j]];
         }
     }
     pfree(correlations);

@@ -13,7 +13,7 @@
 typedef struct Regression Regression;
 
 Regression *regression_fit(PairSums *sums, int64 rows);
-void regression_transfer(Codec *codec, Regression **regression, int width);
+void regression_transfer(Codec *codec, Regression **stored, int width);
 
 /*
  * What the others leave unexplained of each value; NaN for one that is missing. With fewer

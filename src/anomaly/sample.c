@@ -63,7 +63,7 @@ Sample *sample_draw(Snapshots *snapshots, uint64 seed)
 
     share_out(sample, unseen);
     sample->buckets = budget_array(TimestampTz, sample->count, WHAT);
-    sample->readings = budget_array(double, (Size)sample->count * width, WHAT);
+    sample->readings = budget_alloc((Size)sample->count * width, sizeof(double), WHAT);
     sample->is_faulty = budget_array(bool, sample->count, WHAT);
     sample->column = budget_array(double, sample->count, WHAT);
     sample->spare = budget_array(double, sample->count, WHAT);

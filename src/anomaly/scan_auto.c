@@ -79,7 +79,7 @@ static void blame_fleet(AutoScan *scan)
 static bool is_stuck(const AutoScan *scan, const Observation *o, int sensor)
 {
     return o->repeats[sensor] >= scan->model->stuck_after[sensor] &&
- fabs(o->snapshot.readings[sensor]) >= AT_REST * scan->detector->norms.scales[sensor];
+           fabs(o->snapshot.readings[sensor]) >= AT_REST * scan->detector->norms.scales[sensor];
 }
 
 static bool has_stuck_sensor(const AutoScan *scan, const Observation *o)
@@ -117,7 +117,8 @@ static void find_culprits(AutoScan *scan, const Finding *finding)
         if (scan->is_culprit[i]) {
             float expected = regression_expected(finding->regression, i, departures, given);
 
-            residuals[i] = given[0] < 0 ? NAN : fabsf(finding->scaled[i] - finding->centres[i] - expected);
+            residuals[i] =
+                given[0] < 0 ? NAN : fabsf(finding->scaled[i] - finding->centres[i] - expected);
             worst_residual = residuals[i] > worst_residual ? residuals[i] : worst_residual;
         }
     for (int i = 0; i < scan->width; i++)
@@ -154,9 +155,7 @@ static void judge(AutoScan *scan, const Observation *o)
 
     double history = side_score(model, SIDE_HISTORY, sizes);
     double peers = model->across != NULL ? side_score(model, SIDE_PEERS, sizes) : 0;
-    Finding finding = {.snapshot = o->snapshot,
-                       .score = Max(history, peers),
-                       .blame = scan->blame};
+    Finding finding = {.snapshot = o->snapshot, .score = Max(history, peers), .blame = scan->blame};
 
     if (shares_shift(scan, o) && peers < OWN_FAULT) {
         finding.cause = CAUSE_FLEET;
@@ -164,9 +163,9 @@ static void judge(AutoScan *scan, const Observation *o)
         blame_fleet(scan);
     } else {
         /* Where both sides object, what has changed says more than how the place differs. */
-Side side = peers > history && history < 1 ? SIDE_PEERS : SIDE_HISTORY;
+        Side side = peers > history && history < 1 ? SIDE_PEERS : SIDE_HISTORY;
 
-side_blame(model, o, width, side, sizes, scan->blame);
+        side_blame(model, o, width, side, sizes, scan->blame);
         if (finding.score >= 1)
             finding.cause = side == SIDE_PEERS ? CAUSE_PEERS : CAUSE_HISTORY;
         else if (has_stuck_sensor(scan, o)) {
@@ -229,8 +228,10 @@ static void take_attendance(AutoScan *scan)
 static void report_no_readings(AutoScan *scan, TelemetrySnapshot snapshot)
 {
     bool silent = is_silent(scan, &scan->attendance[snapshot.place]);
-    Finding finding = {
-        .snapshot = snapshot, .last_heard = scan->attendance[snapshot.place].last_heard, .score = silent, .cause = silent ? scan->silence : CAUSE_NONE};
+    Finding finding = {.snapshot = snapshot,
+                       .last_heard = scan->attendance[snapshot.place].last_heard,
+                       .score = silent,
+                       .cause = silent ? scan->silence : CAUSE_NONE};
 
     finding.snapshot.readings = NULL;
     scan->handler(&finding, scan->state);
@@ -274,8 +275,8 @@ void scan_auto(const Detector *detector, Snapshots *snapshots, TimestampTz since
                      .attendance = budget_array(Attendance, snapshots->places.count, WHAT),
                      .blame = budget_array(float, detector->width, WHAT),
                      .departures = budget_array(float, detector->width, WHAT),
-.residuals = budget_array(float, detector->width, WHAT),
-.usual = budget_array(float, detector->width, WHAT),
+                     .residuals = budget_array(float, detector->width, WHAT),
+                     .usual = budget_array(float, detector->width, WHAT),
                      .is_culprit = budget_array(bool, detector->width, WHAT)};
 
     for (int i = 0; i < scan.places; i++)

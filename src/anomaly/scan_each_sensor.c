@@ -92,7 +92,7 @@ static Window *create_windows(Size places, Size size, Size width)
 {
     Window *windows = budget_array(Window, places, WHAT);
     TimestampTz *buckets = budget_array(TimestampTz, places * size, WHAT);
-    float *rows = budget_array(float, places *size *width, WHAT);
+    float *rows = budget_alloc(places * size * width, sizeof(float), WHAT);
 
     for (Size i = 0; i < places * size; i++)
         buckets[i] = DT_NOBEGIN;

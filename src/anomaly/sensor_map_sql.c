@@ -129,8 +129,8 @@ Datum rasfp_sensor_levels(PG_FUNCTION_ARGS)
     int width = detector->width;
     Period period = period_arguments(fcinfo, SCORED_SINCE);
     Snapshots *snapshots = open_for_scoring(
-        detector, DatumGetObjectId(required_argument(fcinfo, SCORED_TELEMETRY, "telemetry")), period,
-        snapshot_reach(&detector->settings.snapshots));
+        detector, DatumGetObjectId(required_argument(fcinfo, SCORED_TELEMETRY, "telemetry")),
+        period, snapshot_reach(&detector->settings.snapshots));
     uint8 *levels = budget_array(uint8, width, "levels");
     Datum *items = budget_array(Datum, width, "levels");
     bool *nulls = budget_array(bool, width, "levels");

@@ -90,15 +90,15 @@ static void open_place(Tracker *tracker, Place *place, const char *name, float *
 
     /* A new place is left to the fleet views, if there are any, until it has a history. */
     norms_place(tracker->norms, place->trained, tracker->across != NULL ? NAN : 0,
-                   place->history.trained);
+                place->history.trained);
 }
 
 Tracker *tracker_begin(const Norms *norms, Regression *across, Snapshots *snapshots)
 {
     Tracker *tracker = palloc0(sizeof(Tracker));
     Size width = norms->width, places = snapshots->places.count;
-    float *memory = budget_array(float, PLACE_FLOATS *width *places, WHAT);
-    double *readings = budget_array(double, width *places, WHAT);
+    float *memory = budget_alloc(PLACE_FLOATS * width * places, sizeof(float), WHAT);
+    double *readings = budget_alloc(width * places, sizeof(double), WHAT);
 
     *tracker = (Tracker){.norms = norms,
                          .across = across,
@@ -109,8 +109,8 @@ Tracker *tracker_begin(const Norms *norms, Regression *across, Snapshots *snapsh
                          .middle = budget_array(float, width, WHAT),
                          .shift = budget_array(float, width, WHAT),
                          .fleet_measured = DT_NOBEGIN,
-                         .errors = budget_array(float, VIEWS *width, WHAT),
-                         .work = budget_array(float, HISTORY_WORK *width, WHAT),
+                         .errors = budget_alloc(VIEWS * width, sizeof(float), WHAT),
+                         .work = budget_alloc(HISTORY_WORK * width, sizeof(float), WHAT),
                          .column = budget_array(float, places, WHAT),
                          .spare = budget_array(float, places, WHAT)};
     tracker->bucket = (Bucket){.observations = budget_array(Observation, places, WHAT),
@@ -155,7 +155,8 @@ static float fleet_median(Tracker *tracker, int sensor, bool less_week, Timestam
 
     for (const Observation *o = bucket->observations; o < bucket->observations + bucket->count;
          o++) {
-        float value = tracker->column[count] = o->scaled[sensor] - (less_week ? o->week[sensor] : 0);
+        float value = tracker->column[count] =
+            o->scaled[sensor] - (less_week ? o->week[sensor] : 0);
         count += !isnan(value) && o->snapshot.time <= until;
     }
     return count < needed ? NAN : select_float(tracker->column, tracker->spare, count, count / 2);
@@ -177,7 +178,8 @@ static void measure_fleet(Tracker *tracker, TimestampTz until)
 
 /*
  * No row may see a later one. So the fleet is measured in this bucket only if most of it reports
- * at the bucket's first instant, and this says whether it was. If not, the last bucket's figures stand.
+ * at the bucket's first instant, and this says whether it was. If not, the last bucket's figures
+ * stand.
  */
 static bool measure_fleet_early(Tracker *tracker)
 {

@@ -43,7 +43,7 @@ typedef struct Judge {
 static bool *find_blankets(const BayesNet *net, int *members)
 {
     Size width = net->node_count;
-    bool *blankets = budget_array(bool, width *width, WHAT);
+    bool *blankets = budget_alloc(width * width, sizeof(bool), WHAT);
 
     for (int node = 0; node < net->node_count; node++)
         for (int count = bayes_blanket(net, node, members); count > 0; count--)
@@ -70,7 +70,8 @@ static void find_peers(const Judge *judge, int sensor, Peers peers[KINSHIPS])
     }
 }
 
-/* From the sensors that are not culprits; or as usual, if the reading is nearer to what they say. */
+/* From the sensors that are not culprits; or as usual, if the reading is nearer to what they say.
+ */
 static void find_expected(const Judge *judge, const Finding *finding, AnomalyPoint *point)
 {
     const Norms *norms = &judge->detector->norms;
@@ -95,7 +96,8 @@ static void ask_network(const Judge *judge, AnomalyPoint *point)
 {
     int level = judge->levels[point->sensor];
 
-    point->surprise = bayes_surprise(judge->detector->map.network, point->sensor, judge->levels, NULL);
+    point->surprise =
+        bayes_surprise(judge->detector->map.network, point->sensor, judge->levels, NULL);
     point->to_blame = point->surprise >= BLAMING_SURPRISE ? ANSWER_YES
                       : level == 0 || level == LEVELS - 1 ? ANSWER_UNKNOWN
                                                           : ANSWER_NO;
@@ -155,7 +157,9 @@ static void take_finding(const Finding *finding, void *state)
         totals->peak_score = Max(totals->peak_score, finding->score);
         totals->last_cause = finding->cause;
     }
-    totals->last_heard = finding->snapshot.readings != NULL ? finding->snapshot.time : Max(totals->last_heard, finding->last_heard);
+    totals->last_heard = finding->snapshot.readings != NULL
+                             ? finding->snapshot.time
+                             : Max(totals->last_heard, finding->last_heard);
     if (finding->cause != CAUSE_NONE && finding->snapshot.readings == NULL)
         add_point(judge, finding, NO_SENSOR, 1);
     else if (finding->cause != CAUSE_NONE)
@@ -197,7 +201,7 @@ Verdicts find_verdicts(const Detector *detector, Snapshots *snapshots, Timestamp
                    .verdicts.totals = budget_array(PlaceTotals, snapshots->places.count, WHAT),
                    .departures = budget_array(float, width, WHAT),
                    .blame = budget_array(float, width, WHAT),
-.levels = budget_array(uint8, width, WHAT),
+                   .levels = budget_array(uint8, width, WHAT),
                    .order = budget_array(int, width, WHAT),
                    .counts = budget_array(int, width, WHAT)};
     Verdicts *verdicts = &judge.verdicts;
@@ -266,7 +270,8 @@ char *point_sentence(const Detector *detector, const AnomalyPoint *point)
         return psprintf("%s %s, usually %s; most places moved too", name, reading, expected);
     if (point->given[0] == NO_SENSOR)
         return psprintf("%s %s, %s %s", name, reading,
-                        point->cause == CAUSE_PEERS ? "while other places have" : "usually", expected);
+                        point->cause == CAUSE_PEERS ? "while other places have" : "usually",
+                        expected);
     return psprintf("%s %s, expected %s given %s%s%s", name, reading, expected,
                     sensor_name(detector, point->given[0]),
                     point->given[1] != NO_SENSOR ? " and " : "",

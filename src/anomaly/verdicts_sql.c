@@ -32,8 +32,8 @@ static Call begin_call(FunctionCallInfo fcinfo)
 
     Detector *detector = detector_argument(fcinfo, SCORED_MODEL);
     int64 near = PG_ARGISNULL(SCORED_ARGUMENTS)
-                    ? Min(NEAR_STEPS * detector->settings.snapshots.step, MAX_DURATION)
-                    : duration_argument(fcinfo, SCORED_ARGUMENTS, "near", 0);
+                     ? Min(NEAR_STEPS * detector->settings.snapshots.step, MAX_DURATION)
+                     : duration_argument(fcinfo, SCORED_ARGUMENTS, "near", 0);
     call.scoring = scoring_arguments(fcinfo, detector, near);
     call.verdicts = find_verdicts(detector, call.scoring.snapshots, call.scoring.since, near);
     snapshots_close(call.scoring.snapshots);

@@ -16,14 +16,10 @@
 #define HEADER_SIZE 16
 
 static const char *const kind_names[] = {
-    [STORED_PREDICTOR] = "predictor",
-    [STORED_CNN] = "cnn",
-    [STORED_FILTER] = "filter",
-    [STORED_RANKING] = "ranking",
-    [STORED_NETWORK] = "network",
-    [STORED_DETECTOR] = "detector",
-    [STORED_CORRELATION] = "correlation",
-    [STORED_CHUNK] = "chunk",
+    [STORED_PREDICTOR] = "predictor",     [STORED_CNN] = "cnn",
+    [STORED_FILTER] = "filter",           [STORED_RANKING] = "ranking",
+    [STORED_NETWORK] = "network",         [STORED_DETECTOR] = "detector",
+    [STORED_CORRELATION] = "correlation", [STORED_CHUNK] = "chunk",
 };
 
 static const char *kind_name(int kind)

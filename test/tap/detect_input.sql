@@ -82,8 +82,8 @@ SELECT timestamptz '2025-01-01Z' + i * interval '1 min' AS ts, 's' || 2 * pair +
 FROM (SELECT i, pair, random() AS x FROM generate_series(0, 299) AS i, generate_series(0, 999) AS pair) AS pairs, generate_series(0, 1) AS side;
 SET rasfp.memory_limit = '400MB';
 SELECT is(sensors, 2000, '2,000 sensors train in 400 MB') FROM rasfp.train_detector('broad', 'broad', until => '2025-01-01 04:00Z');
-SELECT results_eq($$SELECT started, sensors[1] FROM rasfp.anomaly_episodes('broad', 'broad')$$,
-                  $$VALUES (timestamptz '2025-01-01 04:50Z', 's1234')$$, 'and one at fault among them is found');
+SELECT results_eq($$SELECT started BETWEEN '2025-01-01 04:50Z' AND '2025-01-01 04:52Z', sensors FROM rasfp.anomaly_episodes('broad', 'broad')$$,
+                  $$VALUES (true, '{s1234}'::text[])$$, 'and one at fault among them is found');
 SELECT throws_like($$SELECT rasfp.detector_network(rasfp.model('broad'))$$, '%has no network', 'so many get no network unasked');
 CREATE VIEW five_hundred AS SELECT * FROM broad WHERE substr(sensor, 2)::int < 500;
 SELECT FROM rasfp.train_detector('five hundred', 'five_hundred');
