@@ -3,4 +3,5 @@ SET client_min_messages = warning;
 
 \ir demo/prediction.sql
 \ir demo/filter.sql
+\ir demo/anomalies.sql
 \ir demo/retention.sql

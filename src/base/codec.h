@@ -18,6 +18,9 @@ typedef enum StoredKind {
     STORED_CNN = 2,
     STORED_FILTER = 5,
     STORED_RANKING = 6,
+    STORED_NETWORK = 10,
+    STORED_DETECTOR = 11,
+    STORED_CORRELATION = 12,
     STORED_CHUNK = 16,
 } StoredKind;
 

@@ -4,6 +4,7 @@
 
 #include "nodes/pg_list.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/jsonb.h"
 
 #include "base/arguments.h"
@@ -21,17 +22,33 @@ Options *options_none(void)
     return palloc0(sizeof(Options));
 }
 
-Options *options_argument(FunctionCallInfo fcinfo, int argument)
+Options *options_of(Datum jsonb)
 {
     Options *options = options_none();
 
-    if (argument < PG_NARGS() && !PG_ARGISNULL(argument)) {
-        options->object = PG_GETARG_JSONB_P_COPY(argument);
+    if (jsonb != 0) {
+        options->object = DatumGetJsonbPCopy(jsonb);
         if (!JB_ROOT_IS_OBJECT(options->object))
             refuse_value(errmsg("options must be a JSON object, not %s",
                                 JsonbToCString(NULL, &options->object->root, 0)));
     }
     return options;
+}
+
+Datum options_datum(FunctionCallInfo fcinfo, int argument)
+{
+    return argument < PG_NARGS() && !PG_ARGISNULL(argument) ? PG_GETARG_DATUM(argument) : 0;
+}
+
+Options *options_argument(FunctionCallInfo fcinfo, int argument)
+{
+    return options_of(options_datum(fcinfo, argument));
+}
+
+void require_same_options(Datum a, Datum b)
+{
+    if (a != 0 && b != 0 ? !datum_image_eq(a, b, false, -1) : a != b)
+        refuse_value(errmsg("options must be the same in every row"));
 }
 
 static bool was_asked(const Options *options, const char *key)
@@ -166,6 +183,31 @@ int option_list(Options *options, const char *key, int max_items, Options ***ite
     for (int i = 0; i < count; i++) {
         (*items)[i] = palloc0(sizeof(Options));
         (*items)[i]->item = getIthJsonbValueFromContainer(array, i);
+    }
+    return count;
+}
+
+int option_map(Options *options, const char *key, const char ***names, Options ***items)
+{
+    JsonbValue *value = find(options, key, jbvBinary, "an object");
+
+    if (value == NULL)
+        return 0;
+    JsonbContainer *object = value->val.binary.data;
+    int count = (int)JsonContainerSize(object);
+    require(JsonContainerIsObject(object), key, "an object", value);
+
+    JsonbIterator *iterator = JsonbIteratorInit(object);
+    JsonbValue name;
+    *names = palloc(count * sizeof(char *));
+    *items = palloc(count * sizeof(Options *));
+    JsonbIteratorNext(&iterator, &name, true);
+    for (int i = 0; i < count; i++) {
+        JsonbIteratorNext(&iterator, &name, true);
+        (*names)[i] = pnstrdup(name.val.string.val, name.val.string.len);
+        (*items)[i] = palloc0(sizeof(Options));
+        (*items)[i]->item = palloc(sizeof(JsonbValue));
+        JsonbIteratorNext(&iterator, (*items)[i]->item, true);
     }
     return count;
 }

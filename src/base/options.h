@@ -14,6 +14,11 @@ Options *options_argument(FunctionCallInfo fcinfo, int argument);
 Options *options_none(void);
 void options_finish(Options *options);
 
+/* For an aggregate, which keeps its options as jsonb. 0 stands for none. */
+Datum options_datum(FunctionCallInfo fcinfo, int argument);
+Options *options_of(Datum jsonb);
+void require_same_options(Datum a, Datum b);
+
 bool option_bool(Options *options, const char *key, bool fallback);
 int option_int(Options *options, const char *key, int fallback, int min, int max);
 double option_real(Options *options, const char *key, double fallback, double min, double max);
@@ -26,5 +31,8 @@ int option_choice(Options *options, const char *key, int fallback, const char *c
  * or -1 if the key is absent.
  */
 int option_list(Options *options, const char *key, int max_items, Options ***items);
+
+/* The same for an object's values, with their names. Returns 0 if the key is absent. */
+int option_map(Options *options, const char *key, const char ***names, Options ***items);
 
 #endif

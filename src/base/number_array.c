@@ -8,7 +8,7 @@
 
 #include "base/errors.h"
 #include "base/relation.h"
-#include "filter/number_array.h"
+#include "base/number_array.h"
 
 static Oid number_type(ArrayType *array)
 {
@@ -78,4 +78,20 @@ void number_array_read(ArrayType *array, double *values, int length)
     convert(number_type(array), ARR_DATA_PTR(array), values, present);
     for (int i = length - 1; present <= i; i--)
         values[i] = is_present(bitmap, i) ? values[--present] : NAN;
+}
+
+Datum number_array_of(const double *values, int dimensions, int *sizes)
+{
+    int count = ArrayGetNItems(dimensions, sizes), firsts[MAXDIM];
+    Datum *items = palloc(count * sizeof(Datum));
+    bool *nulls = palloc(count * sizeof(bool));
+
+    for (int i = 0; i < dimensions; i++)
+        firsts[i] = 1;
+    for (int i = 0; i < count; i++) {
+        items[i] = Float8GetDatum(values[i]);
+        nulls[i] = isnan(values[i]);
+    }
+    return PointerGetDatum(construct_md_array(items, nulls, dimensions, sizes, firsts, FLOAT8OID,
+                                              sizeof(double), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE));
 }
