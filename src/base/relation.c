@@ -85,7 +85,7 @@ void source_refuse(const Source *source, int sqlstate, const char *problem, cons
     refuse_mapping(source, sqlstate, problem, &(Role){.names = {role}}, "<expression>");
 }
 
-static bool has_type(const Column *column, ColumnType type)
+bool column_has_type(const Column *column, ColumnType type)
 {
     switch (type) {
     case COLUMN_TIME:
@@ -103,7 +103,7 @@ static bool has_type(const Column *column, ColumnType type)
 
 static bool fits_role(const Column *column, const Role *role)
 {
-    return has_name(column, role) && has_type(column, role->type);
+    return has_name(column, role) && column_has_type(column, role->type);
 }
 
 static bool is_timestamp(const Column *column, const Role *role)
@@ -134,7 +134,7 @@ static const Column *only_match(const Source *source, const Role *role,
 static char *conversion(const Column *column, ColumnType type)
 {
     const char *name = quote_identifier(column->name);
-    bool is_number = has_type(column, COLUMN_NUMBER);
+    bool is_number = column_has_type(column, COLUMN_NUMBER);
 
     if (type == COLUMN_TIME)
         return psprintf(is_number ? "to_timestamp(%s)" : "%s::timestamptz", name);
