@@ -20,7 +20,8 @@ CREATE FUNCTION rasfp.incidents(
     since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
     failure_kind text DEFAULT NULL, failures regclass DEFAULT NULL, maintenance regclass DEFAULT NULL)
 RETURNS TABLE (scope text, started timestamptz, ended timestamptz, events bigint,
-               first_location text, first_kind text)
+               first_location text, first_kind text, first_message text,
+               places text[], ancestor text, hostlist text)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'rasfp_incidents';
 COMMENT ON FUNCTION rasfp.incidents IS 'The clusters of failure rows in an events relation';
 

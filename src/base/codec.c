@@ -18,6 +18,7 @@
 static const char *const kind_names[] = {
     [STORED_PREDICTOR] = "predictor",
     [STORED_CNN] = "cnn",
+    [STORED_TEMPLATES] = "templates",
     [STORED_FILTER] = "filter",
     [STORED_RANKING] = "ranking",
 };

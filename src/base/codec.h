@@ -16,6 +16,7 @@
 typedef enum StoredKind {
     STORED_PREDICTOR = 1,
     STORED_CNN = 2,
+    STORED_TEMPLATES = 3,
     STORED_FILTER = 5,
     STORED_RANKING = 6,
 } StoredKind;

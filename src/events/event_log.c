@@ -12,7 +12,6 @@
 
 #include "base/errors.h"
 #include "base/memory.h"
-#include "base/relation.h"
 #include "events/event_log.h"
 #include "events/template.h"
 #include "events/window_features.h"
@@ -22,7 +21,7 @@
 #define MAX_EVENT_COUNT 1e9
 #define KIND_FIELDS 3
 
-static const Role *const ROLES[EVENT_COLUMNS] = {
+const Role *const EVENT_ROLES[EVENT_COLUMNS] = {
     [EVENT_LOCATION] = &PLACE_ROLE,
     [EVENT_SEVERITY] = &(const Role){COLUMN_TEXT, {"severity"}},
     [EVENT_COMPONENT] = &(const Role){COLUMN_TEXT, {"component"}},
@@ -143,9 +142,9 @@ static int select_columns(const Source *source, int required, int ignored, const
 
     for (int i = 0; i < EVENT_COLUMNS; i++) {
         if (required & (1 << i))
-            columns[i] = source_require(source, ROLES[i]);
+            columns[i] = source_require(source, EVENT_ROLES[i]);
         else
-            columns[i] = ignored & (1 << i) ? NULL : source_find(source, ROLES[i]);
+            columns[i] = ignored & (1 << i) ? NULL : source_find(source, EVENT_ROLES[i]);
         found |= (columns[i] != NULL) << i;
     }
     return found;
@@ -160,7 +159,7 @@ static void read_rows(Reader *reader, const Column **columns, Period period)
 
     initStringInfo(&list);
     for (int i = 0; i < EVENT_COLUMNS; i++)
-        appendStringInfo(&list, "%s, ", column_as(columns[i], types[ROLES[i]->type]));
+        appendStringInfo(&list, "%s, ", column_as(columns[i], types[EVENT_ROLES[i]->type]));
     appendStringInfoString(&list, column_as_time(scan.time));
     scan.select_list = list.data;
     if (reader->failures_only && reader->rule == FAILURE_BY_COLUMN)
@@ -228,10 +227,17 @@ static void describe_kinds(EventLog *log, const Dictionary *keys)
         kind->severity = severity_parse((Span){kind->name.data, tail.lengths[0]});
         Span component = (Span){kind->name.data + tail.lengths[0] + 1, tail.lengths[1]};
         Span category = (Span){component.data + tail.lengths[1] + 1, tail.lengths[2]};
+        int head = tail.lengths[0] + tail.lengths[1] + tail.lengths[2] + KIND_FIELDS;
+        kind->template = (Span){kind->name.data + head, kind->name.length - head};
+        kind->first_seen = DT_NOEND;
         kind->pair = pair_name(component, category);
         kind->is_failure = tail.is_failure;
         CHECK_FOR_INTERRUPTS();
     }
+
+    EventCursor cursor = event_cursor(log->store, DT_NOBEGIN);
+    for (const Event *event; (event = event_take(&cursor, DT_NOEND)) != NULL;)
+        log->kinds[event->kind].first_seen = Min(log->kinds[event->kind].first_seen, event->ts);
 }
 
 static void keep_failures_of_kind(EventLog *log, const char *pattern)
@@ -310,4 +316,11 @@ EventLog *event_log_read(const EventSource *source)
 void event_log_close(EventLog *log)
 {
     event_store_close(log->store);
+}
+
+TimestampTz end_of_data(const EventSource *source, const EventLog *log)
+{
+    TimestampTz until = source->period.until;
+
+    return until != DT_NOEND && source_reaches(source_open(source->events), until) ? until : log->span.until;
 }

@@ -2,7 +2,7 @@
 #ifndef RASFP_EVENTS_EVENT_LOG_H
 #define RASFP_EVENTS_EVENT_LOG_H
 
-#include "base/arguments.h"
+#include "base/relation.h"
 #include "events/event_store.h"
 #include "events/location.h"
 #include "events/maintenance.h"
@@ -19,6 +19,8 @@ typedef enum EventColumn {
     EVENT_FAILURE,
     EVENT_COLUMNS,
 } EventColumn;
+
+extern const Role *const EVENT_ROLES[EVENT_COLUMNS];
 
 /* A place that is judged from a time on, even without events: it gets a row whose count is 0. */
 typedef struct Watched {
@@ -44,6 +46,8 @@ typedef struct EventSource {
 
 typedef struct Kind {
     Span name; /* severity|component|category|template */
+    Span template; /* the end of the name */
+    TimestampTz first_seen;
     Span pair; /* from pair_name */
     Severity severity;
     bool is_failure;
@@ -67,5 +71,11 @@ typedef struct EventLog {
 
 EventLog *event_log_read(const EventSource *source);
 void event_log_close(EventLog *log);
+
+/*
+ * Where the time watched ends: at the end of the source's period if later rows exist, and otherwise
+ * after the last row, since silence after that is no sign of a quiet machine.
+ */
+TimestampTz end_of_data(const EventSource *source, const EventLog *log);
 
 #endif

@@ -1,12 +1,9 @@
-/* The SQL face of locations, severities, templates and incidents. */
+/* The SQL face of locations, severities and templates. */
 #include "postgres.h"
 
 #include "utils/builtins.h"
 
-#include "base/job.h"
-#include "base/rows.h"
 #include "events/events_sql.h"
-#include "events/incidents.h"
 #include "events/template.h"
 
 static Span span_argument(FunctionCallInfo fcinfo, int argument)
@@ -68,41 +65,4 @@ Datum rasfp_message_template(PG_FUNCTION_ARGS)
     int length = template_mask(span_argument(fcinfo, 0), template);
 
     PG_RETURN_TEXT_P(cstring_to_text_with_len(template, length));
-}
-
-PG_FUNCTION_INFO_V1(rasfp_incidents);
-Datum rasfp_incidents(PG_FUNCTION_ARGS)
-{
-    enum {
-        EVENTS,
-        GAP,
-        PER,
-        SINCE,
-        UNTIL,
-        FAILURE_KIND
-    };
-    Rows *rows = rows_begin(fcinfo);
-    MemoryContext job = job_begin();
-    EventSource source = event_source_arguments(fcinfo, EVENTS, PER);
-    int64 gap = duration_argument(fcinfo, GAP, "gap", 1);
-    Period period = period_arguments(fcinfo, SINCE);
-
-    failure_arguments(fcinfo, FAILURE_KIND, &source);
-    source.failures_only = true;
-    source.period.until = period.until;
-    EventLog *log = event_log_read(&source);
-    Incidents incidents = incidents_find(log, gap);
-
-    for (int i = incidents_before(&incidents, period.since); i < incidents.count; i++) {
-        const Incident *incident = &incidents.items[i];
-        put_span(rows, log->scopes->words[incident->scope]);
-        put_time(rows, incident->first.ts);
-        put_time(rows, incident->ended);
-        put_bigint(rows, incident->events);
-        put_span(rows, log->locations->words[incident->first.location]);
-        put_span(rows, log->kinds[incident->first.kind].name);
-    }
-    event_log_close(log);
-    job_end(job);
-    return (Datum)0;
 }

@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include "base/errors.h"
 #include "base/memory.h"
 #include "events/incidents.h"
 
@@ -22,7 +23,7 @@ Incidents incidents_find(const EventLog *log, int64 gap)
             budget_reserve(incidents.items, capacity, incidents.count + 1, "incidents");
             latest[scope] = incidents.count++;
             incidents.items[latest[scope]] =
-                (Incident){.first = *event, .scope = scope, .next_in_scope = NO_INCIDENT};
+                (Incident){.first = *event, .previous_ended = previous == NO_INCIDENT ? DT_NOBEGIN : incidents.items[previous].ended, .scope = scope, .next_in_scope = NO_INCIDENT};
             if (previous == NO_INCIDENT)
                 incidents.first_in_scope[scope] = latest[scope];
             else
@@ -33,6 +34,13 @@ Incidents incidents_find(const EventLog *log, int64 gap)
     }
     pfree(latest);
     return incidents;
+}
+
+void require_lead_within(int64 min_lead, int64 horizon)
+{
+    if (min_lead >= horizon)
+        refuse_value(errmsg("min_lead (%s) must be shorter than the horizon (%s)",
+                            duration_text(min_lead), duration_text(horizon)));
 }
 
 int incidents_before(const Incidents *incidents, TimestampTz ts)

@@ -7,6 +7,7 @@
 typedef struct Incident {
     Event first; /* its ts is the onset */
     TimestampTz ended;
+    TimestampTz previous_ended; /* in its scope, or DT_NOBEGIN */
     int64 events;
     int scope;
     int next_in_scope; /* or NO_INCIDENT */
@@ -21,6 +22,9 @@ typedef struct Incidents {
 } Incidents;
 
 Incidents incidents_find(const EventLog *log, int64 gap);
+
+/* Refuses a least warning that leaves nothing of the horizon. */
+void require_lead_within(int64 min_lead, int64 horizon);
 
 /* How many incidents began before a time. */
 int incidents_before(const Incidents *incidents, TimestampTz ts);

@@ -148,6 +148,19 @@ Span location_scope(Span location, Level per)
     return path.length[per] > 0 ? (Span){location.data + path.start, path.length[per]} : location;
 }
 
+Span common_ancestor(Span a, Span b)
+{
+    LocationPath of_a = location_parse(a);
+    LocationPath of_b = location_parse(b);
+
+    for (Level level = LEVEL_LOCATION; level >= LEVEL_RACK; level--) {
+        Span part = {a.data + of_a.start, of_a.length[level]};
+        if (part.length > 0 && span_equal(part, (Span){b.data + of_b.start, of_b.length[level]}))
+            return part;
+    }
+    return span_of("");
+}
+
 Place place_of(Span location)
 {
     LocationPath path = location_parse(location);

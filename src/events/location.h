@@ -31,6 +31,9 @@ LocationPath location_parse(Span location);
 /* The location cut to a level: empty for the machine, and whole where it has no such level. */
 Span location_scope(Span location, Level per);
 
+/* The lowest part that holds both, or the empty span. It points into "a". */
+Span common_ancestor(Span a, Span b);
+
 /* A location reduced to numbers that are equal for the same part, and 0 for no part. */
 typedef struct Place {
     uint64 part[LEVEL_COUNT];

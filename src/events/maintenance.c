@@ -118,44 +118,63 @@ static int64 outages_until(const Maintenance *maintenance, int location, Timesta
     return low;
 }
 
-static bool has_outage(const Maintenance *maintenance, int location, TimestampTz ts)
+/* The numbers of the machine, the location and the parts above it. Returns how many. */
+static int covering_locations(const Maintenance *maintenance, Span location, int *numbers)
 {
-    int64 last = outages_until(maintenance, location, ts) - 1;
+    int count = 1;
 
-    return last >= 0 && maintenance->outages[last].location == location &&
-           ts < maintenance->outages[last].period.until;
+    numbers[0] = 0;
+    if (maintenance->locations->count == 1)
+        return count;
+
+    LocationPath path = location_parse(location);
+    for (Level level = LEVEL_RACK; level < LEVEL_COUNT; level++) {
+        numbers[count] = dictionary_find(maintenance->locations,
+                                         (Span){location.data + path.start, path.length[level]});
+        count += numbers[count] > 0;
+    }
+    return count;
+}
+
+/* Of these locations' outages that end after a time, the one that starts first. */
+static Period next_outage(const Maintenance *maintenance, const int *locations, int count, TimestampTz ts)
+{
+    const Outage *outages = maintenance->outages;
+    Period first = {DT_NOEND, DT_NOEND};
+
+    for (int i = 0; i < count; i++) {
+        int64 next = outages_until(maintenance, locations[i], ts);
+        if (next > 0 && outages[next - 1].location == locations[i] && ts < outages[next - 1].period.until)
+            next--;
+        if (next < maintenance->count && outages[next].location == locations[i] &&
+            outages[next].period.since < first.since)
+            first = outages[next].period;
+    }
+    return first;
 }
 
 bool under_maintenance(const Maintenance *maintenance, Span location, TimestampTz ts)
 {
-    if (maintenance == NULL)
-        return false;
-    if (has_outage(maintenance, 0, ts))
-        return true;
-    if (maintenance->locations->count == 1)
-        return false;
+    int locations[LEVEL_COUNT];
 
-    LocationPath path = location_parse(location);
-    for (Level level = LEVEL_RACK; level < LEVEL_COUNT; level++) {
-        Span part = {location.data + path.start, path.length[level]};
-        if (part.length > 0 &&
-            has_outage(maintenance, dictionary_find(maintenance->locations, part), ts))
-            return true;
-    }
-    return false;
+    return maintenance != NULL &&
+           next_outage(maintenance, locations, covering_locations(maintenance, location, locations), ts).since <= ts;
 }
 
-double machine_maintenance_time(const Maintenance *maintenance, Period period)
+double maintenance_time(const Maintenance *maintenance, Span location, Period period)
 {
+    int locations[LEVEL_COUNT];
     double total = 0;
 
     if (maintenance == NULL)
         return 0;
-    for (int64 i = outages_until(maintenance, 0, period.until - 1) - 1;
-         i >= 0 && maintenance->outages[i].period.until > period.since; i--) {
-        Period outage = maintenance->outages[i].period;
-        total += period_length(
-            (Period){Max(outage.since, period.since), Min(outage.until, period.until)});
+    int count = covering_locations(maintenance, location, locations);
+    while (period.since < period.until) {
+        Period outage = next_outage(maintenance, locations, count, period.since);
+        if (outage.since >= period.until)
+            break;
+        total += period_length((Period){Max(outage.since, period.since), Min(outage.until, period.until)});
+        period.since = outage.until;
     }
     return total;
 }

@@ -13,7 +13,12 @@ Maintenance *maintenance_read(Oid relation);
 /* The empty location is the machine. */
 bool under_maintenance(const Maintenance *maintenance, Span location, TimestampTz ts);
 
-/* How much of a finite period the whole machine spent under maintenance. */
-double machine_maintenance_time(const Maintenance *maintenance, Period period);
+/* How much of a finite period a location spent under maintenance, and how much it did not. */
+double maintenance_time(const Maintenance *maintenance, Span location, Period period);
+
+static inline double watched_time(const Maintenance *maintenance, Span location, Period period)
+{
+    return period_length(period) - maintenance_time(maintenance, location, period);
+}
 
 #endif

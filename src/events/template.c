@@ -7,6 +7,7 @@
 #define MASK '*'
 #define MIN_HEX_WORD 8
 #define MAX_CODE_LENGTH 32
+#define MAX_NUMBER_LENGTH 6 /* of an error code within a message */
 
 enum {
     IN_WORD = 1,
@@ -50,10 +51,36 @@ static inline int scan_word(Span message, int at, bool *is_variable)
     return end;
 }
 
+static bool announces_code(Span word)
+{
+    static const char *const words[] = {"xid", "sxid", "errno", "code", "errcode", "error_code", "signal"};
+
+    for (size_t i = 0; i < lengthof(words); i++)
+        if (span_spells(word, words[i]))
+            return true;
+    return false;
+}
+
+/* Where the number stands that such a word announces, as in "errno=5" or "Xid (PCI:0:3b): 79". */
+static int find_code(Span message, int at)
+{
+    for (; at < message.length && !(class_at(message, at) & IN_WORD); at++) {
+        const char *closing = NULL;
+        if (message.data[at] == '(' && !(class_at(message, at + 1) & IS_DIGIT))
+            closing = memchr(message.data + at, ')', Min(message.length - at, MAX_CODE_LENGTH));
+        if (closing != NULL)
+            at = (int)(closing - message.data);
+        else if (!(class_at(message, at) & IS_SPACE) && strchr(":=#-(", message.data[at]) == NULL)
+            return -1;
+    }
+    return at;
+}
+
 int template_mask(Span message, char *template)
 {
     int length = 0;
     int mask_end = -1; /* while only punctuation has followed a mask */
+    int code_at = -1;
 
     message = span_trim(message);
     for (int at = 0, end; at < message.length && length < MAX_TEMPLATE_LENGTH; at = end) {
@@ -62,6 +89,10 @@ int template_mask(Span message, char *template)
         /* A message that is one short word is a code, such as a Blue Gene/Q message id. */
         if (at == 0 && end == message.length && end <= MAX_CODE_LENGTH && message.data[0] != '/')
             is_variable = false;
+        if (at == code_at && end - at <= MAX_NUMBER_LENGTH && message.data[at] != '/')
+            is_variable = false;
+        else if (!is_variable && end - at >= 3 && code_at < at && announces_code((Span){message.data + at, end - at}))
+            code_at = find_code(message, end);
 
         if (end == at) {
             if (!(class_at(message, at) & IS_SPACE))

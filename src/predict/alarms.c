@@ -36,7 +36,7 @@ bool alarms_offer(Alarms *alarms, const Point *point)
     if (point->in_storm || point->ts < alarms->stands_until[point->scope])
         return false;
 
-    Alarm alarm = {.ts = point->ts, .first_caught = point->next_incident};
+    Alarm alarm = {.ts = point->ts, .scope = point->scope, .first_caught = point->next_incident};
     TimestampTz ends = time_after(point->ts, primary_horizon(task->settings));
     for (int next = alarm.first_caught; onset_of(task, next) <= Min(ends, alarms->period.until - 1);
          next = task->incidents.items[next].next_in_scope)
@@ -77,7 +77,7 @@ double tally_f1(const Tally *tally)
 
 double watched_days(const Task *task, Period period)
 {
-    return (period_length(period) - machine_maintenance_time(task->log->maintenance, period)) /
+    return watched_time(task->log->maintenance, span_of(""), period) /
            USECS_PER_DAY;
 }
 

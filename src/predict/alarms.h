@@ -6,6 +6,7 @@
 
 typedef struct Alarm {
     TimestampTz ts;
+    int scope;
     int first_caught; /* it catches this incident and the next ones of its scope */
     int caught;
 } Alarm;

@@ -54,6 +54,8 @@ static void replay_part(Backtest *backtest, const Predictor *predictor, Period p
     Replay replay = {.backtest = backtest, .predictor = predictor};
 
     backtest->task.clock = predictor->clock;
+    if (backtest->chosen == 0)
+        backtest->expected_recall = tally_recall(&predictor->trials[predictor->chosen].tally);
     backtest->chosen |= method_bit(predictor->chosen);
     for (replay.set = 0; replay.set < FEATURE_SETS; replay.set++)
         score_moments(&backtest->task,

@@ -23,6 +23,7 @@ typedef struct Backtest {
     Period period;
     int splits; /* how many times the settings were trained again; 0 if the model was used */
     int chosen; /* the bits of the methods that stood for the model */
+    double expected_recall; /* from validation before the period */
     Record records[CONTENDERS];
     Trace trace; /* of the model's probability, outside storms */
 } Backtest;

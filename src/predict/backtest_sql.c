@@ -7,25 +7,12 @@
 
 #include "base/errors.h"
 #include "base/job.h"
-#include "base/relation.h"
 #include "base/rows.h"
 #include "predict/backtest.h"
 #include "predict/predict_sql.h"
 
-#define APPLY_RETRAIN_EVERY APPLY_ARGUMENTS
-
 /* Intervals leave out this much on each side, and a win must be as sure. */
 #define TAIL 0.025
-
-/* Silence after the last row of all is the end of the data, not a quiet machine. */
-static TimestampTz end_of_data(const Application *applied)
-{
-    TimestampTz until = applied->period.until;
-
-    if (until != DT_NOEND && source_reaches(source_open(applied->source.events), until))
-        return until;
-    return applied->task.log->span.until;
-}
 
 static void explain_period(const Backtest *backtest, const Predictor *predictor, Period asked)
 {
@@ -44,14 +31,14 @@ static void explain_period(const Backtest *backtest, const Predictor *predictor,
             errhidecontext(true));
 }
 
-static Backtest *backtest_of(FunctionCallInfo fcinfo)
+Backtest *backtest_of(FunctionCallInfo fcinfo)
 {
     int64 every =
         PG_ARGISNULL(APPLY_RETRAIN_EVERY)
             ? 0
             : duration_argument(fcinfo, APPLY_RETRAIN_EVERY, "retrain_every", MIN_HORIZON);
     Application applied = apply_model(fcinfo);
-    Period asked = {applied.period.since, end_of_data(&applied)};
+    Period asked = {applied.period.since, end_of_data(&applied.source, applied.task.log)};
 
     if (applied.task.log->rows == 0 || asked.since >= asked.until)
         refuse(ERRCODE_NO_DATA_FOUND,

@@ -92,9 +92,8 @@ bool counts_is_particular(const Settings *settings, const Vocabulary *vocabulary
     return input >= counts_width(settings, vocabulary, COUNTS_BY_SPAN) - CALENDAR_INPUTS;
 }
 
-static KindSeries series_of(const Vocabulary *vocabulary, const Kind *kind)
+static KindSeries series_of(const Vocabulary *vocabulary, const Kind *kind, int word)
 {
-    int word = vocabulary_find(vocabulary, kind);
     KindSeries of = {
         word >= 0 && word < vocabulary->signs, 2, {SERIES_EVENTS, SERIES_FIRST_WORD + word}};
 
@@ -118,6 +117,7 @@ Counts *counts_open(const Task *task, const Vocabulary *vocabulary, CountLayout 
     const Settings *settings = task->settings;
     const EventLog *log = task->log;
     int64 horizon = primary_horizon(settings);
+    const int *words = vocabulary_words(vocabulary, log);
     Counts *counts = palloc0(sizeof(Counts));
 
     counts->task = task;
@@ -126,7 +126,7 @@ Counts *counts_open(const Task *task, const Vocabulary *vocabulary, CountLayout 
     counts->spans = layout == COUNTS_BY_PERIOD ? settings->periods : settings->span_count;
     counts->kinds = budget_array(KindSeries, log->kind_count, "kinds of event");
     for (int i = 0; i < log->kind_count; i++)
-        counts->kinds[i] = series_of(vocabulary, &log->kinds[i]);
+        counts->kinds[i] = series_of(vocabulary, &log->kinds[i], words[i]);
 
     counts->table_size = (Size)(latest_row(counts->spans) + 1) * counts->series;
     counts->tables =

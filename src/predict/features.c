@@ -34,15 +34,14 @@ Encoding encoding_choose(const Task *task, int methods, Period period)
 
     return (Encoding){
         .kinds = by_kind ? choose_kinds(task, period)
-                         : (Vocabulary){.words = dictionary_create("kinds of event")},
+                         : empty_vocabulary(),
         .windows = {task->settings->training_windows.n_event,
                     by_window ? choose_pairs(task, period) : dictionary_create("kinds of event")}};
 }
 
 void encoding_transfer(Codec *codec, Encoding *encoding)
 {
-    codec_dictionary(codec, &encoding->kinds.words, MAX_KINDS);
-    codec_int(codec, &encoding->kinds.signs, 0, encoding->kinds.words->count);
+    vocabulary_transfer(codec, &encoding->kinds);
     window_encoding_transfer(codec, &encoding->windows);
 }
 

@@ -2,7 +2,7 @@
 #ifndef RASFP_PREDICT_PREDICT_SQL_H
 #define RASFP_PREDICT_PREDICT_SQL_H
 
-#include "predict/predictor.h"
+#include "predict/backtest.h"
 
 /* Every call that applies a model starts with these arguments. */
 enum {
@@ -13,7 +13,7 @@ enum {
     APPLY_FAILURES,
     APPLY_MAINTENANCE,
     APPLY_TELEMETRY,
-    APPLY_ARGUMENTS,
+    APPLY_RETRAIN_EVERY, /* in backtests alone */
 };
 
 typedef struct Application {
@@ -25,6 +25,9 @@ typedef struct Application {
 
 /* Loads the model and reads the log. Call task_close afterwards. */
 Application apply_model(FunctionCallInfo fcinfo);
+
+/* Runs the backtest that the arguments ask for, and closes its log. */
+Backtest *backtest_of(FunctionCallInfo fcinfo);
 
 /* "telemetry" may be InvalidOid. Settles what the settings leave open about it. */
 Task task_read(Settings *settings, const EventSource *source, Oid telemetry);

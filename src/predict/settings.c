@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/json.h"
+#include "events/incidents.h"
 #include "events/window_features.h"
 #include "predict/settings.h"
 
@@ -45,14 +46,6 @@ static void read_durations(Options *options, const char *key, int max_items, int
         insert_duration(list, count, option_duration(items[i], key, 0, min));
 }
 
-void require_lead_within_horizon(const Settings *settings)
-{
-    if (settings->min_lead >= settings->horizons[0])
-        refuse_value(errmsg("min_lead (%s) must be shorter than the horizon (%s)",
-                            duration_text(settings->min_lead),
-                            duration_text(settings->horizons[0])));
-}
-
 static void read_horizons(Settings *settings, int64 horizon, Options *options)
 {
     insert_duration(settings->horizons, &settings->horizon_count, horizon);
@@ -60,7 +53,7 @@ static void read_horizons(Settings *settings, int64 horizon, Options *options)
                    &settings->horizon_count);
     while (primary_horizon(settings) != horizon)
         settings->primary++;
-    require_lead_within_horizon(settings);
+    require_lead_within(settings->min_lead, settings->horizons[0]);
 }
 
 static void read_candidates(Settings *settings, Options *options)

@@ -115,8 +115,6 @@ static inline int64 primary_horizon(const Settings *settings)
 /* Fills in all after "telemetry", and the horizons. The other fields must be set. */
 void settings_complete(Settings *settings, int64 horizon, Options *options);
 
-void require_lead_within_horizon(const Settings *settings);
-
 void settings_transfer(Codec *codec, Settings *settings);
 void settings_describe(StringInfo json, const Settings *settings);
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/job.h"
+#include "events/precursors.h"
 #include "predict/vocabulary.h"
 
 #define MIN_OCCASIONS 3
@@ -11,6 +12,8 @@
 /* An occasion is a run of a kind's rows in one scope and one horizon, so a storm counts once. */
 typedef struct Evidence {
     Span name;
+    Span pair;
+    bool has_other_rows; /* than failures */
     double occasions;
     double warnings; /* occasions that an incident followed */
     double rank;
@@ -18,18 +21,19 @@ typedef struct Evidence {
     int occasion_scope;
 } Evidence;
 
-static Evidence *gather_evidence(const Task *task, Period period)
+static Evidence *gather_evidence(const Task *task, const MinedKinds *mined, Period period)
 {
     const EventLog *log = task->log;
     int64 horizon = primary_horizon(task->settings);
-    Evidence *kinds = budget_array(Evidence, log->kind_count, "kinds of event");
+    Evidence *kinds = budget_array(Evidence, mined->names->count, "kinds of event");
     Lookahead lookahead = lookahead_start(task);
     EventCursor cursor = event_cursor(log->store, period.since);
     const Event *event;
 
     while ((event = event_take(&cursor, period.until - 1)) != NULL) {
-        Evidence *kind = &kinds[event->kind];
+        Evidence *kind = &kinds[mined->of_kind[event->kind]];
         int scope = log->scope_of[event->location];
+        kind->has_other_rows |= !log->kinds[event->kind].is_failure;
         if (kind->occasions > 0 && kind->occasion_scope == scope &&
             elapsed(kind->occasion_began, event->ts) < horizon)
             continue;
@@ -41,8 +45,10 @@ static Evidence *gather_evidence(const Task *task, Period period)
         kind->occasion_began = event->ts;
         kind->occasion_scope = scope;
     }
-    for (int i = 0; i < log->kind_count; i++)
-        kinds[i].name = log->kinds[i].name;
+    for (int i = 0; i < log->kind_count; i++) {
+        kinds[mined->of_kind[i]].name = mined->names->words[mined->of_kind[i]];
+        kinds[mined->of_kind[i]].pair = log->kinds[i].pair;
+    }
     return kinds;
 }
 
@@ -86,53 +92,70 @@ static void rank_by_warnings(Evidence *kinds, int count)
 }
 
 /* Ranks pairs by the sum of their kinds' ranks. */
-static void add_best_pairs(Dictionary *vocabulary, int size, const EventLog *log,
-                           const Evidence *kinds, double min_rank)
+static void add_best_pairs(Dictionary *vocabulary, int size, const Evidence *kinds, int count,
+                           double min_rank)
 {
     Dictionary *names = dictionary_create("kinds of event");
-    Evidence *pairs = budget_array(Evidence, log->kind_count, "kinds of event");
+    Evidence *pairs = budget_array(Evidence, count, "kinds of event");
 
-    for (int i = 0; i < log->kind_count; i++) {
-        int pair = dictionary_add(names, log->kinds[i].pair);
+    for (int i = 0; i < count; i++) {
+        int pair = dictionary_add(names, kinds[i].pair);
         pairs[pair].name = names->words[pair];
         pairs[pair].rank += kinds[i].rank;
     }
     add_best(vocabulary, size, pairs, names->count, min_rank);
 }
 
-static void add_kinds(Vocabulary *vocabulary, const Task *task, Evidence *kinds)
+static void add_precursors(Dictionary *words, int size, const Task *task, const MinedKinds *mined, Period period)
 {
-    const EventLog *log = task->log;
+    PrecursorSearch search = {task->log, &task->incidents, mined, period,
+                              primary_horizon(task->settings), task->settings->min_lead};
+    Precursor *precursors;
+    int count = find_precursors(&search, &precursors);
+
+    for (int i = 0; i < count && words->count < size && precursors[i].p_value < SIGNIFICANCE; i++)
+        dictionary_add(words, mined->names->words[precursors[i].kind]);
+}
+
+static void add_kinds(Vocabulary *vocabulary, const Task *task, Period period)
+{
+    MinedKinds mined = mined_kinds(task->log, vocabulary->patterns);
+    Evidence *kinds = gather_evidence(task, &mined, period);
+    int count = mined.names->count;
     Dictionary *words = vocabulary->words;
     int size = task->settings->kinds;
 
-    rank_by_warnings(kinds, log->kind_count);
-    add_best(words, size / 2, kinds, log->kind_count, MIN_SIGNIFICANCE);
+    add_precursors(words, size / 2, task, &mined, period);
+    rank_by_warnings(kinds, count);
+    add_best(words, size / 2, kinds, count, MIN_SIGNIFICANCE);
     vocabulary->signs = words->count;
-    for (int i = 0; i < log->kind_count; i++)
+    for (int i = 0; i < count; i++)
         kinds[i].rank = kinds[i].occasions;
-    add_best(words, size - size / 5, kinds, log->kind_count, MIN_OCCASIONS);
-    for (int i = 0; i < log->kind_count; i++)
+    add_best(words, size - size / 5, kinds, count, MIN_OCCASIONS);
+    for (int i = 0; i < count; i++)
         if (dictionary_find(words, kinds[i].name) >= 0)
             kinds[i].rank = 0;
-    add_best_pairs(words, size, log, kinds, MIN_OCCASIONS);
+    add_best_pairs(words, size, kinds, count, MIN_OCCASIONS);
 }
 
-static void add_pairs(Vocabulary *vocabulary, const Task *task, Evidence *kinds)
+static void add_pairs(Vocabulary *vocabulary, const Task *task, Period period)
 {
-    for (int i = 0; i < task->log->kind_count; i++)
-        kinds[i].rank = task->log->kinds[i].is_failure ? 0 : kinds[i].occasions;
-    add_best_pairs(vocabulary->words, task->settings->kinds, task->log, kinds, 1);
+    MinedKinds mined = mined_kinds(task->log, vocabulary->patterns);
+    Evidence *kinds = gather_evidence(task, &mined, period);
+
+    for (int i = 0; i < mined.names->count; i++)
+        kinds[i].rank = kinds[i].has_other_rows ? kinds[i].occasions : 0;
+    add_best_pairs(vocabulary->words, task->settings->kinds, kinds, mined.names->count, 1);
 }
 
-static Vocabulary choose(const Task *task, Period period,
-                         void (*add)(Vocabulary *, const Task *, Evidence *))
+static Vocabulary choose(const Task *task, Period period, void (*add)(Vocabulary *, const Task *, Period))
 {
-    Vocabulary vocabulary = {.words = dictionary_create("kinds of event")};
+    Vocabulary vocabulary = {.patterns = mine_log(task->log, period.until),
+                             .words = dictionary_create("kinds of event")};
     MemoryContext scratch = scratch_context();
     MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-    add(&vocabulary, task, gather_evidence(task, period));
+    add(&vocabulary, task, period);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(scratch);
     return vocabulary;
@@ -148,9 +171,27 @@ Dictionary *choose_pairs(const Task *task, Period period)
     return choose(task, period, add_pairs).words;
 }
 
-int vocabulary_find(const Vocabulary *vocabulary, const Kind *kind)
+int *vocabulary_words(const Vocabulary *vocabulary, const EventLog *log)
 {
-    int word = dictionary_find(vocabulary->words, kind->name);
+    MinedKinds mined = mined_kinds(log, vocabulary->patterns);
+    int *words = budget_array(int, log->kind_count, "kinds of event");
 
-    return word >= 0 ? word : dictionary_find(vocabulary->words, kind->pair);
+    for (int i = 0; i < log->kind_count; i++) {
+        words[i] = dictionary_find(vocabulary->words, mined.names->words[mined.of_kind[i]]);
+        if (words[i] < 0)
+            words[i] = dictionary_find(vocabulary->words, log->kinds[i].pair);
+    }
+    return words;
+}
+
+Vocabulary empty_vocabulary(void)
+{
+    return (Vocabulary){.patterns = patterns_mine(NULL), .words = dictionary_create("kinds of event")};
+}
+
+void vocabulary_transfer(Codec *codec, Vocabulary *vocabulary)
+{
+    patterns_transfer(codec, &vocabulary->patterns);
+    codec_dictionary(codec, &vocabulary->words, MAX_KINDS);
+    codec_int(codec, &vocabulary->signs, 0, vocabulary->words->count);
 }

@@ -40,7 +40,7 @@ static Settings window_settings(FunctionCallInfo fcinfo)
 
     if (n_event < 1 || n_event > MAX_WINDOW_WIDTH)
         refuse_value(errmsg("n_event must be from 1 to %d, not %d", MAX_WINDOW_WIDTH, n_event));
-    require_lead_within_horizon(&settings);
+    require_lead_within(settings.min_lead, settings.horizons[0]);
     return settings;
 }
 

@@ -1,0 +1,162 @@
+/* rasfp.incidents: each storm as one row, with its first event and the places that it hit. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "base/job.h"
+#include "base/memory.h"
+#include "base/rows.h"
+#include "events/events_sql.h"
+#include "events/hostlist.h"
+#include "events/incidents.h"
+#include "events/template.h"
+
+#define WHAT "incidents"
+
+typedef struct Details {
+    const EventLog *log;
+    Incidents incidents;
+    MemoryContext context;
+    Span *messages; /* by incident; no data for none */
+    struct Places {
+        int *locations;
+        int64 count;
+        int64 capacity;
+    } * places;
+} Details;
+
+/* Of the rows that could be an incident's first, the bytewise first message is kept. */
+static void note_message(const Datum *values, const bool *nulls, void *state)
+{
+    Details *details = state;
+    const EventLog *log = details->log;
+    TimestampTz ts = DatumGetTimestampTz(values[0]);
+
+    for (int i = nulls[0] ? details->incidents.count : incidents_before(&details->incidents, ts);
+         i < details->incidents.count && details->incidents.items[i].first.ts == ts; i++) {
+        const Event *first = &details->incidents.items[i].first;
+        Span *kept = &details->messages[i];
+        char room[MAX_TEMPLATE_LENGTH];
+
+        if (nulls[2] || !span_equal(log->locations->words[first->location],
+                                    span_trim(span_of_text(values[1], nulls[1]))))
+            continue;
+        Span message = span_of_text(values[2], false);
+        if (!span_equal(log->kinds[first->kind].template, (Span){room, template_mask(message, room)}) ||
+            (kept->data != NULL && span_compare(*kept, message) <= 0))
+            continue;
+
+        MemoryContext row_context = MemoryContextSwitchTo(details->context);
+        if (kept->data != NULL)
+            pfree(unconstify(char *, kept->data));
+        if (i % 256 == 0 || message.length > BLCKSZ)
+            budget_check(message.length, WHAT);
+        *kept = (Span){pnstrdup(message.data, message.length), message.length};
+        MemoryContextSwitchTo(row_context);
+    }
+}
+
+/* The log keeps only templates, so whole messages take a second scan. */
+static void read_messages(Details *details, Oid relation, Period period)
+{
+    const Source *source = source_open(relation);
+    const Column *message = source_find(source, EVENT_ROLES[EVENT_MESSAGE]);
+    SourceScan scan = {.time = source_time(source), .period = period};
+
+    details->messages = budget_array(Span, details->incidents.count, WHAT);
+    scan.select_list = psprintf("%s, %s, %s", column_as_time(scan.time),
+                                column_as(source_find(source, &PLACE_ROLE), "text"),
+                                column_as(message, "text"));
+    if (message != NULL && details->incidents.count > 0)
+        source_scan(source, &scan, note_message, details);
+}
+
+static void gather_places(Details *details)
+{
+    const EventLog *log = details->log;
+    const Incident *incidents = details->incidents.items;
+    int *current = budget_array(int, log->scopes->count, WHAT);
+    int *counted_in = budget_array(int, log->locations->count, WHAT);
+    EventCursor cursor = event_cursor(log->store, DT_NOBEGIN);
+    const Event *event;
+
+    details->places = budget_array(struct Places, details->incidents.count, WHAT);
+    memcpy(current, details->incidents.first_in_scope, log->scopes->count * sizeof(int));
+    memset(counted_in, -1, log->locations->count * sizeof(int));
+    while ((event = event_take(&cursor, DT_NOEND)) != NULL) {
+        int *incident = &current[log->scope_of[event->location]];
+
+        if (!log->kinds[event->kind].is_failure || log->places[event->location].part[LEVEL_LOCATION] == 0)
+            continue;
+        while (incidents[*incident].ended < event->ts)
+            *incident = incidents[*incident].next_in_scope;
+        if (counted_in[event->location] == *incident)
+            continue;
+        counted_in[event->location] = *incident;
+
+        struct Places *places = &details->places[*incident];
+        budget_reserve(places->locations, places->capacity, places->count + 1, WHAT);
+        places->locations[places->count++] = event->location;
+    }
+}
+
+/* Places in the order that they were hit, their common ancestor, and the nodes among them. */
+static void put_places(Rows *rows, const EventLog *log, const struct Places *places)
+{
+    int count = (int)places->count;
+    Datum *texts = palloc(count * sizeof(Datum));
+    Span *nodes = palloc(count * sizeof(Span));
+    int node_count = 0;
+    Span ancestor = count > 0 ? log->locations->words[places->locations[0]] : span_of("");
+
+    for (int i = 0; i < count; i++) {
+        Span location = log->locations->words[places->locations[i]];
+        texts[i] = CStringGetTextDatum(location.data);
+        ancestor = common_ancestor(ancestor, location);
+        if (log->places[places->locations[i]].part[LEVEL_NODE] != 0)
+            nodes[node_count++] = location_scope(location, LEVEL_NODE);
+    }
+    put_datum(rows, PointerGetDatum(construct_array(texts, count, TEXTOID, -1, false, TYPALIGN_INT)), false);
+    put_span(rows, ancestor);
+    put_text(rows, node_count > 0 ? hostlist_fold(nodes, node_count) : NULL);
+}
+
+PG_FUNCTION_INFO_V1(rasfp_incidents);
+Datum rasfp_incidents(PG_FUNCTION_ARGS)
+{
+    enum { EVENTS, GAP, PER, SINCE, UNTIL, FAILURE_KIND };
+    Rows *rows = rows_begin(fcinfo);
+    MemoryContext job = job_begin();
+    EventSource source = event_source_arguments(fcinfo, EVENTS, PER);
+    int64 gap = duration_argument(fcinfo, GAP, "gap", 1);
+    Period period = period_arguments(fcinfo, SINCE);
+
+    failure_arguments(fcinfo, FAILURE_KIND, &source);
+    source.failures_only = true;
+    source.period.until = period.until;
+    EventLog *log = event_log_read(&source);
+    Details details = {.log = log, .incidents = incidents_find(log, gap), .context = job};
+    read_messages(&details, OidIsValid(source.failures) ? source.failures : source.events, period);
+    gather_places(&details);
+
+    MemoryContext row_context = scratch_context();
+    MemoryContextSwitchTo(row_context);
+    for (int i = incidents_before(&details.incidents, period.since); i < details.incidents.count; i++) {
+        const Incident *incident = &details.incidents.items[i];
+        put_span(rows, log->scopes->words[incident->scope]);
+        put_time(rows, incident->first.ts);
+        put_time(rows, incident->ended);
+        put_bigint(rows, incident->events);
+        put_span(rows, log->locations->words[incident->first.location]);
+        put_span(rows, log->kinds[incident->first.kind].name);
+        put_text(rows, details.messages[i].data);
+        put_places(rows, log, &details.places[i]);
+        MemoryContextReset(row_context);
+    }
+    event_log_close(log);
+    job_end(job);
+    return (Datum)0;
+}

@@ -1,0 +1,250 @@
+/*
+ * Messages with the same number of words are split, again and again, by the position that has the
+ * fewest different words. A group becomes a pattern when at least half of its words are constant
+ * and every other position has many values.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "miscadmin.h"
+
+#include "base/job.h"
+#include "base/memory.h"
+#include "events/mining.h"
+#include "events/template.h"
+
+#define MIN_VALUES 5
+#define MIN_CONSTANT_WORDS 2
+#define MAX_PATTERNS 10000
+#define WHAT "message templates"
+
+/* A word ends after a space or an "=", so that "user=ann" keeps its key. */
+typedef struct Words {
+    Span text;
+    int count;
+    uint8 ends[MAX_TEMPLATE_LENGTH];
+} Words;
+
+struct Patterns {
+    Dictionary *texts; /* in bytewise order */
+    Words *words;
+    int first_of_length[MAX_TEMPLATE_LENGTH + 1];
+    int *next; /* of the same length, or -1 */
+};
+
+typedef struct Line {
+    int count;
+    int words[FLEXIBLE_ARRAY_MEMBER];
+} Line;
+
+typedef struct Miner {
+    Dictionary *words;
+    int *seen_in; /* by word: the last tally that met it */
+    int tallies;
+    Dictionary *found;
+} Miner;
+
+static void split_words(Span text, Words *words)
+{
+    words->text = text;
+    words->count = 0;
+    for (int at = 0; at < text.length; at++)
+        if (text.data[at] == ' ' || text.data[at] == '=' || at == text.length - 1)
+            words->ends[words->count++] = (uint8)(at + 1);
+}
+
+static Span word_at(const Words *words, int position)
+{
+    int start = position > 0 ? words->ends[position - 1] : 0;
+
+    return (Span){words->text.data + start, words->ends[position] - start};
+}
+
+/* Masking leaves a digit only in a code. A key says what its value means. */
+static bool must_stay(Span word)
+{
+    for (int at = 0; at < word.length; at++)
+        if (word.data[at] >= '0' && word.data[at] <= '9')
+            return true;
+    return word.data[word.length - 1] == '=';
+}
+
+static bool is_wildcard(Span word)
+{
+    return span_equal(span_trim(word), span_of("*"));
+}
+
+static int count_values(Miner *miner, Line **lines, int count, int position, bool *stays)
+{
+    int values = 0;
+
+    miner->tallies++;
+    for (int i = 0; i < count; i++) {
+        int word = lines[i]->words[position];
+        if (miner->seen_in[word] == miner->tallies)
+            continue;
+        miner->seen_in[word] = miner->tallies;
+        *stays |= must_stay(miner->words->words[word]);
+        values++;
+    }
+    return values;
+}
+
+static void add_pattern(Miner *miner, const Line *line, const bool *varies)
+{
+    char text[2 * MAX_TEMPLATE_LENGTH];
+    int length = 0;
+
+    for (int i = 0; i < line->count; i++) {
+        Span word = varies[i] ? span_of(i < line->count - 1 ? "* " : "*")
+                              : miner->words->words[line->words[i]];
+        memcpy(text + length, word.data, word.length);
+        length += word.length;
+    }
+    if (length <= MAX_TEMPLATE_LENGTH)
+        dictionary_add(miner->found, (Span){text, length});
+}
+
+/* A negative position stands for the number of words. */
+static inline int key_of(const Line *line, int position)
+{
+    return position < 0 ? line->count : line->words[position];
+}
+
+static int compare_lines(const void *a, const void *b, void *position)
+{
+    return key_of(*(Line *const *)a, *(int *)position) - key_of(*(Line *const *)b, *(int *)position);
+}
+
+static void mine_group(Miner *miner, Line **lines, int count);
+
+static void split_group(Miner *miner, Line **lines, int count, int position)
+{
+    qsort_interruptible(lines, count, sizeof(Line *), compare_lines, &position);
+    for (int first = 0, end = 0; first < count; first = end) {
+        while (end < count && key_of(lines[end], position) == key_of(lines[first], position))
+            end++;
+        if (end - first >= MIN_VALUES)
+            mine_group(miner, lines + first, end - first);
+    }
+}
+
+static void mine_group(Miner *miner, Line **lines, int count)
+{
+    bool varies[MAX_TEMPLATE_LENGTH];
+    int varying = 0;
+    int constant = 0;
+    int fewest = INT_MAX;
+    int split_at = 0;
+    bool must_split = false;
+
+    CHECK_FOR_INTERRUPTS();
+    for (int i = 0; i < lines[0]->count; i++) {
+        bool stays = false;
+        int values = count_values(miner, lines, count, i, &stays);
+        bool is_mask = is_wildcard(miner->words->words[lines[0]->words[i]]);
+
+        varies[i] = values > 1;
+        varying += varies[i];
+        constant += !varies[i] && !is_mask;
+        must_split |= varies[i] && (stays || values < MIN_VALUES);
+        if (varies[i] && values < fewest) {
+            fewest = values;
+            split_at = i;
+        }
+    }
+    if (!must_split && constant >= Max(MIN_CONSTANT_WORDS, varying))
+        add_pattern(miner, lines[0], varies);
+    else
+        split_group(miner, lines, count, split_at);
+}
+
+static void find_patterns(const Dictionary *masked, Dictionary *texts)
+{
+    Miner miner = {.words = dictionary_create(WHAT), .found = dictionary_create(WHAT)};
+    Line **lines = budget_array(Line *, masked->count, WHAT);
+    Words words;
+
+    for (int i = 0; i < masked->count; i++) {
+        split_words(masked->words[i], &words);
+        if (i % 1024 == 0)
+            budget_check(1024.0 * MAX_TEMPLATE_LENGTH, WHAT);
+        lines[i] = palloc(sizeof(Line) + words.count * sizeof(int));
+        lines[i]->count = words.count;
+        for (int position = 0; position < words.count; position++)
+            lines[i]->words[position] = dictionary_add(miner.words, word_at(&words, position));
+        CHECK_FOR_INTERRUPTS();
+    }
+    miner.seen_in = budget_array(int, miner.words->count, WHAT);
+    split_group(&miner, lines, masked->count, -1);
+
+    const int *order = dictionary_order(miner.found);
+    for (int i = 0; i < Min(miner.found->count, MAX_PATTERNS); i++)
+        dictionary_add(texts, miner.found->words[order[i]]);
+}
+
+static void index_patterns(Patterns *patterns)
+{
+    int count = patterns->texts->count;
+
+    patterns->words = budget_array(Words, count, WHAT);
+    patterns->next = budget_array(int, count, WHAT);
+    memset(patterns->first_of_length, -1, sizeof(patterns->first_of_length));
+    /* The bytewise last comes first in its list: a word sorts after "*", and says more. */
+    for (int i = 0; i < count; i++) {
+        split_words(patterns->texts->words[i], &patterns->words[i]);
+        patterns->next[i] = patterns->first_of_length[patterns->words[i].count];
+        patterns->first_of_length[patterns->words[i].count] = i;
+    }
+}
+
+Patterns *patterns_mine(const Dictionary *masked)
+{
+    Patterns *patterns = palloc(sizeof(Patterns));
+
+    patterns->texts = dictionary_create(WHAT);
+    if (masked != NULL) {
+        MemoryContext scratch = scratch_context();
+        MemoryContext caller = MemoryContextSwitchTo(scratch);
+        find_patterns(masked, patterns->texts);
+        MemoryContextSwitchTo(caller);
+        MemoryContextDelete(scratch);
+    }
+    index_patterns(patterns);
+    return patterns;
+}
+
+static bool fits(const Words *pattern, const Words *message)
+{
+    for (int i = 0; i < pattern->count; i++) {
+        Span wanted = word_at(pattern, i);
+        Span word = word_at(message, i);
+        if (!span_equal(wanted, word) && (!is_wildcard(wanted) || must_stay(word)))
+            return false;
+    }
+    return true;
+}
+
+Span patterns_apply(const Patterns *patterns, Span masked)
+{
+    Words message;
+
+    split_words(masked, &message);
+    for (int i = patterns->first_of_length[message.count]; i >= 0; i = patterns->next[i])
+        if (fits(&patterns->words[i], &message))
+            return patterns->texts->words[i];
+    return masked;
+}
+
+void patterns_transfer(Codec *codec, Patterns **stored)
+{
+    Patterns *patterns = *stored = codec->reading ? palloc(sizeof(Patterns)) : *stored;
+
+    codec_dictionary(codec, &patterns->texts, MAX_PATTERNS);
+    for (int i = 0; i < patterns->texts->count; i++)
+        codec_require(codec, patterns->texts->words[i].length <= MAX_TEMPLATE_LENGTH,
+                      "a template is too long");
+    if (codec->reading)
+        index_patterns(patterns);
+}
