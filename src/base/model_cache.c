@@ -16,10 +16,11 @@ typedef struct ModelCache {
     void *model;
     const void *address;
     Size size;
-    char key[KEY_SIZE];
+    char *key;
 } ModelCache;
 
-void *cached_model(FunctionCallInfo fcinfo, int argument, void *(*decode)(const bytea *))
+static void *cached(FunctionCallInfo fcinfo, int argument, void *(*decode)(const bytea *),
+                    Size key_size)
 {
     FmgrInfo *function = fcinfo->flinfo;
     ModelCache *cache = function->fn_extra;
@@ -32,8 +33,8 @@ void *cached_model(FunctionCallInfo fcinfo, int argument, void *(*decode)(const 
             AllocSetContextCreate(function->fn_mcxt, "rasfp model", ALLOCSET_DEFAULT_SIZES);
     }
     if (cache->model != NULL && cache->size == size &&
-        (size <= KEY_SIZE || cache->address == raw) &&
-        memcmp(cache->key, raw, Min(size, KEY_SIZE)) == 0)
+        (size <= key_size || cache->address == raw) &&
+        memcmp(cache->key, raw, Min(size, key_size)) == 0)
         return cache->model;
 
     cache->model = NULL;
@@ -46,6 +47,17 @@ void *cached_model(FunctionCallInfo fcinfo, int argument, void *(*decode)(const 
 
     cache->address = raw;
     cache->size = size;
-    memcpy(cache->key, raw, Min(size, KEY_SIZE));
+    cache->key = MemoryContextAlloc(cache->context, Min(size, key_size));
+    memcpy(cache->key, raw, Min(size, key_size));
     return cache->model;
+}
+
+void *cached_model(FunctionCallInfo fcinfo, int argument, void *(*decode)(const bytea *))
+{
+    return cached(fcinfo, argument, decode, KEY_SIZE);
+}
+
+void *cached_value(FunctionCallInfo fcinfo, int argument, void *(*decode)(const bytea *))
+{
+    return cached(fcinfo, argument, decode, MaxAllocSize);
 }

@@ -10,4 +10,7 @@
  */
 void *cached_model(FunctionCallInfo fcinfo, int argument, void *(*decode)(const bytea *));
 
+/* The same for a value that has no checksum, all of which is compared on each call. */
+void *cached_value(FunctionCallInfo fcinfo, int argument, void *(*decode)(const bytea *));
+
 #endif

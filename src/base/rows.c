@@ -15,8 +15,9 @@
 Rows *rows_begin(FunctionCallInfo fcinfo)
 {
     Rows *rows = palloc0(sizeof(Rows));
+    bool is_scalar = get_call_result_type(fcinfo, NULL, NULL) == TYPEFUNC_SCALAR;
 
-    InitMaterializedSRF(fcinfo, 0);
+    InitMaterializedSRF(fcinfo, is_scalar ? MAT_SRF_USE_EXPECTED_DESC : 0);
     rows->set = (ReturnSetInfo *)fcinfo->resultinfo;
     rows->values = palloc(rows->set->setDesc->natts * sizeof(Datum));
     rows->nulls = palloc(rows->set->setDesc->natts * sizeof(bool));
