@@ -250,11 +250,14 @@ uint64 source_scan(const Source *source, const SourceScan *scan, RowHandler hand
     SPIExecuteOptions execution = {.params = makeParamList(scan->time != NULL ? 2 : 0),
                                    .read_only = true,
                                    .dest = &receiver.callbacks};
-    char *query =
-        psprintf("SELECT %s FROM %s WHERE (%s) AND (%s) LIMIT %s", scan->select_list, source->sql,
-                 scan->time != NULL ? period_condition(scan, execution.params) : "true",
-                 scan->condition != NULL ? scan->condition : "true",
-                 scan->max_rows > 0 ? psprintf(UINT64_FORMAT, scan->max_rows) : "ALL");
+    char *query = psprintf("SELECT %s FROM %s WHERE (%s) AND (%s) %s LIMIT %s", scan->select_list,
+                           source->sql,
+                           scan->time != NULL ? period_condition(scan, execution.params) : "true",
+                           scan->condition != NULL ? scan->condition : "true",
+                           scan->order != NULL ? psprintf("ORDER BY %s.%s", source->sql,
+                                                          quote_identifier(scan->order->name))
+                                               : "",
+                           scan->max_rows > 0 ? psprintf(UINT64_FORMAT, scan->max_rows) : "ALL");
 
     SPI_connect();
     int status = SPI_execute_extended(query, &execution);

@@ -65,10 +65,11 @@ typedef struct SourceScan {
     const Column *time;    /* NULL to ignore the period */
     Period period;         /* rows with a NULL time pass */
     const char *condition; /* or NULL */
+    const Column *order;   /* or NULL, and rows come in any order */
     uint64 max_rows;       /* 0 for all */
 } SourceScan;
 
-/* Rows come in any order. Returns how many there were. */
+/* Returns how many rows there were. */
 uint64 source_scan(const Source *source, const SourceScan *scan, RowHandler handler, void *state);
 
 /* Counts, in a notice, the rows that were left out. "why" follows "rows". */
