@@ -7,6 +7,13 @@ ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 
 .PHONY: $(SELF_CONTAINED)
 export PG_CONFIG
+
+# What "make demo" takes reaches its script as typed, with nothing expanded.
+DEMO_ARGUMENTS = LOG YEAR ZONE ENCODING FAILURE PER
+unexport $(DEMO_ARGUMENTS)
+$(foreach name,$(DEMO_ARGUMENTS),$(if $(findstring command,$(origin $(name))), \
+	$(eval export RASFP_DEMO_$(name) := $$(value $(name)))))
+
 demo test lint bench:
 	@scripts/$@.sh $(ONLY)
 psql:

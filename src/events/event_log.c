@@ -167,6 +167,7 @@ static void read_rows(Reader *reader, const Column **columns, Period period)
 
     reader->bad_times = reader->bad_counts = 0;
     source_scan(reader->source, &scan, add_row, reader);
+    reader->log->skipped_rows += reader->bad_times + reader->bad_counts;
     report_skipped(reader->source, reader->bad_times, "with a null or infinite time");
     report_skipped(reader->source, reader->bad_counts,
                    "with an event_count outside 1 to 1000000000");

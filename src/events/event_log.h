@@ -58,6 +58,7 @@ typedef struct EventLog {
     int columns; /* bits of EventColumn */
     EventStore *store;
     int64 rows;
+    int64 skipped_rows; /* for their time or count */
     Period span; /* from the first row to just after the last; empty without rows */
 
     Kind *kinds;

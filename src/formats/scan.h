@@ -79,7 +79,7 @@ static inline void take_spaces(Span *text)
 /* Up to the separator, which is dropped, or else to the end. */
 static inline Span take_field(Span *text, char separator)
 {
-    const char *end = memchr(text->data, separator, text->length);
+    const char *end = text->length > 0 ? memchr(text->data, separator, text->length) : NULL;
     Span field = take_bytes(text, end != NULL ? (int)(end - text->data) : text->length);
 
     take_bytes(text, end != NULL);

@@ -6,6 +6,7 @@ set -euo pipefail
 folder=$SERVER_HOME/docs
 mkdir "$folder"
 trap 'rm -rf "$folder"' EXIT
+cp test/samples/logs/* "$folder"
 sql -c "COPY (SELECT ts, location, severity, component, category, message
               FROM rasfp.simulate_events(20000, incidents => 100)) TO STDOUT CSV HEADER" >"$folder/events.csv"
 
