@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "base/job.h"
 #include "base/memory.h"
 #include "events/precursors.h"
