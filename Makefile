@@ -30,7 +30,7 @@ OPENBLAS_INCLUDEDIR ?= /usr/include/$(MULTIARCH)/openblas-serial
 
 PG_CPPFLAGS = -Isrc -include base/compat.h -isystem $(OPENBLAS_INCLUDEDIR) -isystem $(includedir_server)
 PG_CFLAGS = -std=gnu11 -O3 -fno-math-errno -MMD -MP -Wextra -Wno-unused-parameter \
-	-Wno-declaration-after-statement $(WERROR)
+	-Wno-declaration-after-statement -Werror=implicit-function-declaration $(WERROR)
 SHLIB_LINK = -L$(OPENBLAS_LIBDIR) -Wl,-rpath,$(OPENBLAS_LIBDIR) -Wl,-Bsymbolic -lopenblas -lsvm -lm
 
 # Nothing here gains from JIT inlining, and bitcode would need clang.

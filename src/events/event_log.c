@@ -322,5 +322,7 @@ TimestampTz end_of_data(const EventSource *source, const EventLog *log)
 {
     TimestampTz until = source->period.until;
 
-    return until != DT_NOEND && source_reaches(source_open(source->events), until) ? until : log->span.until;
+    return until != DT_NOEND && source_reaches(source_open(source->events), until)
+               ? until
+               : log->span.until;
 }

@@ -45,7 +45,7 @@ typedef struct EventSource {
 } EventSource;
 
 typedef struct Kind {
-    Span name; /* severity|component|category|template */
+    Span name;     /* severity|component|category|template */
     Span template; /* the end of the name */
     TimestampTz first_seen;
     Span pair; /* from pair_name */

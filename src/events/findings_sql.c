@@ -17,7 +17,17 @@
 PG_FUNCTION_INFO_V1(rasfp_precursors);
 Datum rasfp_precursors(PG_FUNCTION_ARGS)
 {
-    enum { EVENTS, HORIZON, MIN_LEAD, GAP, PER, SINCE, UNTIL, FAILURE_KIND, ALL_KINDS = FAILURE_KIND + 3 };
+    enum {
+        EVENTS,
+        HORIZON,
+        MIN_LEAD,
+        GAP,
+        PER,
+        SINCE,
+        UNTIL,
+        FAILURE_KIND,
+        ALL_KINDS = FAILURE_KIND + 3
+    };
     Rows *rows = rows_begin(fcinfo);
     MemoryContext job = job_begin();
     EventSource source = event_source_arguments(fcinfo, EVENTS, PER);
@@ -62,7 +72,13 @@ Datum rasfp_precursors(PG_FUNCTION_ARGS)
 PG_FUNCTION_INFO_V1(rasfp_whats_new);
 Datum rasfp_whats_new(PG_FUNCTION_ARGS)
 {
-    enum { EVENTS, SINCE, UNTIL, BASELINE, MAINTENANCE };
+    enum {
+        EVENTS,
+        SINCE,
+        UNTIL,
+        BASELINE,
+        MAINTENANCE
+    };
     Rows *rows = rows_begin(fcinfo);
     MemoryContext job = job_begin();
     Period recent = period_arguments(fcinfo, SINCE);
@@ -85,7 +101,8 @@ Datum rasfp_whats_new(PG_FUNCTION_ARGS)
     Period usual = {Max(log->span.since, recent.since - baseline), recent.since};
     MinedKinds kinds = mined_kinds(log, mine_log(log, DT_NOEND));
     Novelty *novelties = NULL;
-    int count = recent.since < recent.until ? find_novelties(log, &kinds, usual, recent, &novelties) : 0;
+    int count =
+        recent.since < recent.until ? find_novelties(log, &kinds, usual, recent, &novelties) : 0;
     for (int i = 0; i < count; i++) {
         const Novelty *found = &novelties[i];
         put_span(rows, kinds.names->words[found->kind]);

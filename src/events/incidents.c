@@ -22,8 +22,12 @@ Incidents incidents_find(const EventLog *log, int64 gap)
         if (previous == NO_INCIDENT || elapsed(incidents.items[previous].ended, event->ts) >= gap) {
             budget_reserve(incidents.items, capacity, incidents.count + 1, "incidents");
             latest[scope] = incidents.count++;
-            incidents.items[latest[scope]] =
-                (Incident){.first = *event, .previous_ended = previous == NO_INCIDENT ? DT_NOBEGIN : incidents.items[previous].ended, .scope = scope, .next_in_scope = NO_INCIDENT};
+            incidents.items[latest[scope]] = (Incident){
+                .first = *event,
+                .previous_ended =
+                    previous == NO_INCIDENT ? DT_NOBEGIN : incidents.items[previous].ended,
+                .scope = scope,
+                .next_in_scope = NO_INCIDENT};
             if (previous == NO_INCIDENT)
                 incidents.first_in_scope[scope] = latest[scope];
             else

@@ -45,7 +45,8 @@ static void note_message(const Datum *values, const bool *nulls, void *state)
                                     span_trim(span_of_text(values[1], nulls[1]))))
             continue;
         Span message = span_of_text(values[2], false);
-        if (!span_equal(log->kinds[first->kind].template, (Span){room, template_mask(message, room)}) ||
+        if (!span_equal(log->kinds[first->kind].template,
+                        (Span){room, template_mask(message, room)}) ||
             (kept->data != NULL && span_compare(*kept, message) <= 0))
             continue;
 
@@ -67,9 +68,9 @@ static void read_messages(Details *details, Oid relation, Period period)
     SourceScan scan = {.time = source_time(source), .period = period};
 
     details->messages = budget_array(Span, details->incidents.count, WHAT);
-    scan.select_list = psprintf("%s, %s, %s", column_as_time(scan.time),
-                                column_as(source_find(source, &PLACE_ROLE), "text"),
-                                column_as(message, "text"));
+    scan.select_list =
+        psprintf("%s, %s, %s", column_as_time(scan.time),
+                 column_as(source_find(source, &PLACE_ROLE), "text"), column_as(message, "text"));
     if (message != NULL && details->incidents.count > 0)
         source_scan(source, &scan, note_message, details);
 }
@@ -89,7 +90,8 @@ static void gather_places(Details *details)
     while ((event = event_take(&cursor, DT_NOEND)) != NULL) {
         int *incident = &current[log->scope_of[event->location]];
 
-        if (!log->kinds[event->kind].is_failure || log->places[event->location].part[LEVEL_LOCATION] == 0)
+        if (!log->kinds[event->kind].is_failure ||
+            log->places[event->location].part[LEVEL_LOCATION] == 0)
             continue;
         while (incidents[*incident].ended < event->ts)
             *incident = incidents[*incident].next_in_scope;
@@ -119,7 +121,9 @@ static void put_places(Rows *rows, const EventLog *log, const struct Places *pla
         if (log->places[places->locations[i]].part[LEVEL_NODE] != 0)
             nodes[node_count++] = location_scope(location, LEVEL_NODE);
     }
-    put_datum(rows, PointerGetDatum(construct_array(texts, count, TEXTOID, -1, false, TYPALIGN_INT)), false);
+    put_datum(rows,
+              PointerGetDatum(construct_array(texts, count, TEXTOID, -1, false, TYPALIGN_INT)),
+              false);
     put_span(rows, ancestor);
     put_text(rows, node_count > 0 ? hostlist_fold(nodes, node_count) : NULL);
 }
@@ -127,7 +131,14 @@ static void put_places(Rows *rows, const EventLog *log, const struct Places *pla
 PG_FUNCTION_INFO_V1(rasfp_incidents);
 Datum rasfp_incidents(PG_FUNCTION_ARGS)
 {
-    enum { EVENTS, GAP, PER, SINCE, UNTIL, FAILURE_KIND };
+    enum {
+        EVENTS,
+        GAP,
+        PER,
+        SINCE,
+        UNTIL,
+        FAILURE_KIND
+    };
     Rows *rows = rows_begin(fcinfo);
     MemoryContext job = job_begin();
     EventSource source = event_source_arguments(fcinfo, EVENTS, PER);
@@ -144,7 +155,8 @@ Datum rasfp_incidents(PG_FUNCTION_ARGS)
 
     MemoryContext row_context = scratch_context();
     MemoryContextSwitchTo(row_context);
-    for (int i = incidents_before(&details.incidents, period.since); i < details.incidents.count; i++) {
+    for (int i = incidents_before(&details.incidents, period.since); i < details.incidents.count;
+         i++) {
         const Incident *incident = &details.incidents.items[i];
         put_span(rows, log->scopes->words[incident->scope]);
         put_time(rows, incident->first.ts);

@@ -137,14 +137,16 @@ static int covering_locations(const Maintenance *maintenance, Span location, int
 }
 
 /* Of these locations' outages that end after a time, the one that starts first. */
-static Period next_outage(const Maintenance *maintenance, const int *locations, int count, TimestampTz ts)
+static Period next_outage(const Maintenance *maintenance, const int *locations, int count,
+                          TimestampTz ts)
 {
     const Outage *outages = maintenance->outages;
     Period first = {DT_NOEND, DT_NOEND};
 
     for (int i = 0; i < count; i++) {
         int64 next = outages_until(maintenance, locations[i], ts);
-        if (next > 0 && outages[next - 1].location == locations[i] && ts < outages[next - 1].period.until)
+        if (next > 0 && outages[next - 1].location == locations[i] &&
+            ts < outages[next - 1].period.until)
             next--;
         if (next < maintenance->count && outages[next].location == locations[i] &&
             outages[next].period.since < first.since)
@@ -158,7 +160,9 @@ bool under_maintenance(const Maintenance *maintenance, Span location, TimestampT
     int locations[LEVEL_COUNT];
 
     return maintenance != NULL &&
-           next_outage(maintenance, locations, covering_locations(maintenance, location, locations), ts).since <= ts;
+           next_outage(maintenance, locations, covering_locations(maintenance, location, locations),
+                       ts)
+                   .since <= ts;
 }
 
 double maintenance_time(const Maintenance *maintenance, Span location, Period period)
@@ -173,7 +177,8 @@ double maintenance_time(const Maintenance *maintenance, Span location, Period pe
         Period outage = next_outage(maintenance, locations, count, period.since);
         if (outage.since >= period.until)
             break;
-        total += period_length((Period){Max(outage.since, period.since), Min(outage.until, period.until)});
+        total += period_length(
+            (Period){Max(outage.since, period.since), Min(outage.until, period.until)});
         period.since = outage.until;
     }
     return total;

@@ -114,7 +114,8 @@ static inline int key_of(const Line *line, int position)
 
 static int compare_lines(const void *a, const void *b, void *position)
 {
-    return key_of(*(Line *const *)a, *(int *)position) - key_of(*(Line *const *)b, *(int *)position);
+    return key_of(*(Line *const *)a, *(int *)position) -
+           key_of(*(Line *const *)b, *(int *)position);
 }
 
 static void mine_group(Miner *miner, Line **lines, int count);

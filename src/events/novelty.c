@@ -9,6 +9,8 @@
 
 #define BINS_PER_PERIOD 7
 #define MIN_RATIO 2
+/* A baseline holds few bursts, so their size is easily underrated. */
+#define BURST_MARGIN 2
 #define WHAT "kinds of event"
 
 /* A kind's usual counts, in bins of time. */
@@ -69,9 +71,9 @@ static Novelty *count_recent(const EventLog *log, const MinedKinds *kinds, Perio
 static double surprise(const Habit *habit, double bins, double events, double share_of_time)
 {
     double mean = habit->events / bins;
-    double variance = (habit->squares + habit->in_bin * habit->in_bin - bins * mean * mean) /
-                      Max(bins - 1, 1);
-    double burst = mean > 0 ? Max(variance / mean, 1) : 1;
+    double variance =
+        (habit->squares + habit->in_bin * habit->in_bin - bins * mean * mean) / Max(bins - 1, 1);
+    double burst = mean > 0 ? 1 + BURST_MARGIN * Max(variance / mean - 1, 0) : 1;
 
     return binomial_tail(events / burst, (events + habit->events) / burst, share_of_time);
 }

@@ -1,8 +1,11 @@
 /*
  * A case-crossover study. The horizon before an incident is compared with the same hours, in the
- * same scope, on the days around it, so that neither daily cycles nor a bad month look like a cause.
+ * same scope, on the days around it, so that neither daily cycles nor a bad month look like a
+ * cause.
  */
 #include "postgres.h"
+
+#include "miscadmin.h"
 
 #include "base/job.h"
 #include "base/memory.h"
@@ -51,7 +54,7 @@ typedef struct Study {
     Dictionary *scope_kinds; /* numbers the items of "latest" */
     Latest *latest;
     int64 latest_capacity;
-    int *newest;              /* by scope */
+    int *newest;               /* by scope */
     TimestampTz *last_failure; /* by scope */
 } Study;
 
@@ -141,7 +144,8 @@ static void take_look(Study *study, const Look *look)
         elapsed(study->last_failure[incident->scope], look->ts) <= search->horizon)
         return;
     study->controls[look->incident] += look->is_control;
-    for (int item = study->newest[incident->scope]; item != NONE; item = study->latest[item].older) {
+    for (int item = study->newest[incident->scope]; item != NONE;
+         item = study->latest[item].older) {
         const Latest *row = &study->latest[item];
         if (elapsed(row->ts, look->ts) > search->horizon)
             break;
@@ -186,7 +190,8 @@ static void take_looks(Study *study)
  * If a kind meant nothing, an incident's own look would be as likely to hold it as any of its
  * controls. The binomial with the mean of those chances bounds the tail of their sum (Hoeffding).
  */
-static Precursor weigh(const Study *study, const Sighting *first, const Sighting *end, double *leads)
+static Precursor weigh(const Study *study, const Sighting *first, const Sighting *end,
+                       double *leads)
 {
     Precursor precursor = {.kind = first->kind};
     double trials = 0;
@@ -217,7 +222,8 @@ static Precursor weigh(const Study *study, const Sighting *first, const Sighting
             chances += (double)seen / (controls + 1);
         }
     }
-    precursor.median_lead = precursor.support > 0 ? (int64)quantile(leads, precursor.support, 0.5) : 0;
+    precursor.median_lead =
+        precursor.support > 0 ? (int64)quantile(leads, precursor.support, 0.5) : 0;
     /* A kind that no control holds is taken to be in one of them. */
     precursor.lift = in_cases / Max(in_controls, 0.5 / CONTROLS_EACH_SIDE);
     precursor.p_value =
@@ -249,7 +255,8 @@ int find_precursors(const PrecursorSearch *search, Precursor **precursors)
     take_looks(&study);
     sort_sightings(study.sightings, study.sighting_count);
     for (int64 first = 0, end = 0; first < study.sighting_count; first = end, tried++) {
-        while (end < study.sighting_count && study.sightings[end].kind == study.sightings[first].kind)
+        while (end < study.sighting_count &&
+               study.sightings[end].kind == study.sightings[first].kind)
             end++;
         Precursor precursor = weigh(&study, study.sightings + first, study.sightings + end, leads);
         if (precursor.support > 0)

@@ -26,8 +26,8 @@ typedef enum Grouping {
 
 static const char *const GROUPINGS[] = {"none", "category", "template", NULL};
 static const char *const UNITS[] = {"hour", "day", "week", "month", "quarter", "year", NULL};
-static const Interval UNIT_LENGTHS[] = {{.time = USECS_PER_HOUR}, {.day = 1},   {.day = 7},
-                                        {.month = 1},             {.month = 3}, {.month = 12}};
+static const Interval UNIT_LENGTHS[] = {
+    {.time = USECS_PER_HOUR}, {.day = 1}, {.day = 7}, {.month = 1}, {.month = 3}, {.month = 12}};
 
 typedef struct Failure {
     int scope;
@@ -79,7 +79,8 @@ static Failure *list_failures(const EventLog *log, const Incident *incidents, in
                               Grouping grouping)
 {
     Failure *failures = budget_array(Failure, count, "incidents");
-    MinedKinds mined = mined_kinds(log, mine_log(log, grouping == BY_TEMPLATE ? DT_NOEND : DT_NOBEGIN));
+    MinedKinds mined =
+        mined_kinds(log, mine_log(log, grouping == BY_TEMPLATE ? DT_NOEND : DT_NOBEGIN));
 
     for (int i = 0; i < count; i++) {
         int kind = incidents[i].first.kind;
@@ -97,7 +98,8 @@ static void put_time_between(Rows *rows, double watched, double count)
 {
     bool is_finite = count > 0 && watched / count < (double)PG_INT64_MAX;
 
-    put_duration(rows, is_finite ? (int64)(watched / count / USECS_PER_SEC + 0.5) * USECS_PER_SEC : -1);
+    put_duration(rows,
+                 is_finite ? (int64)(watched / count / USECS_PER_SEC + 0.5) * USECS_PER_SEC : -1);
 }
 
 static void put_rates(Table *table, int count, double watched)
@@ -152,7 +154,8 @@ static void put_scopes(Table *table, Grouping grouping, const Failure *next, con
             while (next < end && next->scope == scope && span_equal(next->kind, first->kind))
                 next++;
             put_periods(table, scope,
-                        grouping == BY_NOTHING ? NULL : pnstrdup(first->kind.data, first->kind.length),
+                        grouping == BY_NOTHING ? NULL
+                                               : pnstrdup(first->kind.data, first->kind.length),
                         first, next);
         }
     }
@@ -161,12 +164,23 @@ static void put_scopes(Table *table, Grouping grouping, const Failure *next, con
 PG_FUNCTION_INFO_V1(rasfp_reliability);
 Datum rasfp_reliability(PG_FUNCTION_ARGS)
 {
-    enum { EVENTS, PER, BY_KIND, EVERY, GAP, SINCE, UNTIL, FAILURE_KIND };
+    enum {
+        EVENTS,
+        PER,
+        BY_KIND,
+        EVERY,
+        GAP,
+        SINCE,
+        UNTIL,
+        FAILURE_KIND
+    };
     Table table = {.rows = rows_begin(fcinfo)};
     MemoryContext job = job_begin();
     EventSource source = event_source_arguments(fcinfo, EVENTS, PER);
     Grouping grouping = choice_of(text_argument(fcinfo, BY_KIND, "by_kind"), GROUPINGS, "by_kind");
-    int unit = PG_ARGISNULL(EVERY) ? -1 : choice_of(text_argument(fcinfo, EVERY, "every"), UNITS, "period");
+    int unit = PG_ARGISNULL(EVERY)
+                   ? -1
+                   : choice_of(text_argument(fcinfo, EVERY, "every"), UNITS, "period");
     int64 gap = duration_argument(fcinfo, GAP, "gap", 1);
     Period period = period_arguments(fcinfo, SINCE);
 

@@ -53,7 +53,8 @@ static inline int scan_word(Span message, int at, bool *is_variable)
 
 static bool announces_code(Span word)
 {
-    static const char *const words[] = {"xid", "sxid", "errno", "code", "errcode", "error_code", "signal"};
+    static const char *const words[] = {"xid",     "sxid",       "errno", "code",
+                                        "errcode", "error_code", "signal"};
 
     for (size_t i = 0; i < lengthof(words); i++)
         if (span_spells(word, words[i]))
@@ -91,7 +92,8 @@ int template_mask(Span message, char *template)
             is_variable = false;
         if (at == code_at && end - at <= MAX_NUMBER_LENGTH && message.data[at] != '/')
             is_variable = false;
-        else if (!is_variable && end - at >= 3 && code_at < at && announces_code((Span){message.data + at, end - at}))
+        else if (!is_variable && end - at >= 3 && code_at < at &&
+                 announces_code((Span){message.data + at, end - at}))
             code_at = find_code(message, end);
 
         if (end == at) {

@@ -77,8 +77,7 @@ double tally_f1(const Tally *tally)
 
 double watched_days(const Task *task, Period period)
 {
-    return watched_time(task->log->maintenance, span_of(""), period) /
-           USECS_PER_DAY;
+    return watched_time(task->log->maintenance, span_of(""), period) / USECS_PER_DAY;
 }
 
 static Tally *block_at(Tally *blocks, int count, Period period, TimestampTz ts)

@@ -50,7 +50,8 @@ static double job_time(const Backtest *backtest, int scope, TimestampTz ts)
                         (Period){backtest->period.since, ts});
 }
 
-static Costs replay(const Backtest *backtest, Workload start, int64 alarm_count, const double *nodes)
+static Costs replay(const Backtest *backtest, Workload start, int64 alarm_count,
+                    const double *nodes)
 {
     const Task *task = &backtest->task;
     const Alarm *alarms = backtest->records[CONTENDER_MODEL].alarms.raised;
@@ -105,7 +106,8 @@ Datum rasfp_checkpoint_savings(PG_FUNCTION_ARGS)
     MemoryContext job = job_begin();
     double checkpoint = (double)duration_argument(fcinfo, CHECKPOINT, "checkpoint", USECS_PER_SEC);
     double restart = (double)duration_argument(fcinfo, RESTART, "restart", 0);
-    int64 every = PG_ARGISNULL(EVERY) ? 0 : duration_argument(fcinfo, EVERY, "every", USECS_PER_SEC);
+    int64 every =
+        PG_ARGISNULL(EVERY) ? 0 : duration_argument(fcinfo, EVERY, "every", USECS_PER_SEC);
     int given_nodes = PG_ARGISNULL(NODES) ? 0 : PG_GETARG_INT32(NODES);
 
     if (!PG_ARGISNULL(NODES) && given_nodes < 1)
@@ -116,14 +118,18 @@ Datum rasfp_checkpoint_savings(PG_FUNCTION_ARGS)
     double periodic_loss = 0;
 
     for (int scope = 0; scope < backtest->task.log->scopes->count; scope++)
-        capacity += nodes[scope] * job_time(backtest, scope, backtest->period.until) / USECS_PER_HOUR;
+        capacity +=
+            nodes[scope] * job_time(backtest, scope, backtest->period.until) / USECS_PER_HOUR;
     for (int heeds_alarms = 0; heeds_alarms <= 1; heeds_alarms++) {
-        double recall = heeds_alarms && backtest->expected_recall > 0 ? backtest->expected_recall : 0;
+        double recall =
+            heeds_alarms && backtest->expected_recall > 0 ? backtest->expected_recall : 0;
         double missed = 1 - Min(recall, MAX_TRUSTED_RECALL);
-        double interval = every > 0 ? (double)every
-                                    : best_checkpoint_interval(earlier_mtbf(backtest) / missed, checkpoint);
-        Costs costs = replay(backtest, workload_start(interval, checkpoint, restart),
-                             heeds_alarms ? backtest->records[CONTENDER_MODEL].alarms.count : 0, nodes);
+        double interval =
+            every > 0 ? (double)every
+                      : best_checkpoint_interval(earlier_mtbf(backtest) / missed, checkpoint);
+        Costs costs =
+            replay(backtest, workload_start(interval, checkpoint, restart),
+                   heeds_alarms ? backtest->records[CONTENDER_MODEL].alarms.count : 0, nodes);
         double loss = costs.checkpointing + costs.lost_work + costs.restarting;
 
         periodic_loss = heeds_alarms ? periodic_loss : loss;

@@ -33,8 +33,7 @@ Encoding encoding_choose(const Task *task, int methods, Period period)
     bool by_kind = methods & ~(BASELINE_METHODS | methods_of(FEATURES_BY_WINDOW));
 
     return (Encoding){
-        .kinds = by_kind ? choose_kinds(task, period)
-                         : empty_vocabulary(),
+        .kinds = by_kind ? choose_kinds(task, period) : empty_vocabulary(),
         .windows = {task->settings->training_windows.n_event,
                     by_window ? choose_pairs(task, period) : dictionary_create("kinds of event")}};
 }

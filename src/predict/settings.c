@@ -64,8 +64,9 @@ static void read_candidates(Settings *settings, Options *options)
                     : -1;
 
     if (given < 0)
-        settings->candidates =
-            settings->method == METHOD_AUTO ? ALL_METHODS & ~method_bit(METHOD_SVM) : method_bit(settings->method);
+        settings->candidates = settings->method == METHOD_AUTO
+                                   ? ALL_METHODS & ~method_bit(METHOD_SVM)
+                                   : method_bit(settings->method);
     for (int i = 0; i < given; i++)
         settings->candidates |= method_bit(option_choice(items[i], "candidates", 0, METHOD_NAMES));
     if (settings->candidates == 0 || uses(settings, METHOD_AUTO))
@@ -192,7 +193,6 @@ void settings_transfer(Codec *codec, Settings *settings)
     codec_text(codec, &settings->failure_kind);
     transfer_relation(codec, &settings->failures);
     transfer_relation(codec, &settings->maintenance);
-    
 
     codec_int64(codec, &settings->clock, 0, MAX_DURATION);
     codec_int64(codec, &settings->pace, MIN_STEP, MAX_DURATION);

@@ -106,10 +106,15 @@ static void add_best_pairs(Dictionary *vocabulary, int size, const Evidence *kin
     add_best(vocabulary, size, pairs, names->count, min_rank);
 }
 
-static void add_precursors(Dictionary *words, int size, const Task *task, const MinedKinds *mined, Period period)
+static void add_precursors(Dictionary *words, int size, const Task *task, const MinedKinds *mined,
+                           Period period)
 {
-    PrecursorSearch search = {task->log, &task->incidents, mined, period,
-                              primary_horizon(task->settings), task->settings->min_lead};
+    PrecursorSearch search = {task->log,
+                              &task->incidents,
+                              mined,
+                              period,
+                              primary_horizon(task->settings),
+                              task->settings->min_lead};
     Precursor *precursors;
     int count = find_precursors(&search, &precursors);
 
@@ -148,7 +153,8 @@ static void add_pairs(Vocabulary *vocabulary, const Task *task, Period period)
     add_best_pairs(vocabulary->words, task->settings->kinds, kinds, mined.names->count, 1);
 }
 
-static Vocabulary choose(const Task *task, Period period, void (*add)(Vocabulary *, const Task *, Period))
+static Vocabulary choose(const Task *task, Period period,
+                         void (*add)(Vocabulary *, const Task *, Period))
 {
     Vocabulary vocabulary = {.patterns = mine_log(task->log, period.until),
                              .words = dictionary_create("kinds of event")};
@@ -186,7 +192,8 @@ int *vocabulary_words(const Vocabulary *vocabulary, const EventLog *log)
 
 Vocabulary empty_vocabulary(void)
 {
-    return (Vocabulary){.patterns = patterns_mine(NULL), .words = dictionary_create("kinds of event")};
+    return (Vocabulary){.patterns = patterns_mine(NULL),
+                        .words = dictionary_create("kinds of event")};
 }
 
 void vocabulary_transfer(Codec *codec, Vocabulary *vocabulary)

@@ -12,8 +12,8 @@ typedef struct Vocabulary {
 } Vocabulary;
 
 /*
- * Chooses from a period's rows alone. A word is a mined kind's name, or a pair's name, which stands for
- * all kinds of that component and category that have no word of their own.
+ * Chooses from a period's rows alone. A word is a mined kind's name, or a pair's name, which stands
+ * for all kinds of that component and category that have no word of their own.
  */
 Vocabulary choose_kinds(const Task *task, Period period);
 
