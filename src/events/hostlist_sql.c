@@ -91,7 +91,8 @@ static char *checked_place(const JsonbValue *key)
     if (!is_valid || parts > MAX_PLACE_PARTS)
         refuse_value(errmsg("invalid place \"%s\"", place),
                      errhint("Write rack, rack/chassis or rack/chassis/board."));
-    return place;
+    /* Empty parts keep the host at the level of a node. */
+    return psprintf("%s%.*s", place, MAX_PLACE_PARTS - parts, "//");
 }
 
 static void *read_host_map(const bytea *value)

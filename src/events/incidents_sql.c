@@ -119,7 +119,7 @@ static void put_places(Rows *rows, const EventLog *log, const struct Places *pla
         texts[i] = CStringGetTextDatum(location.data);
         ancestor = common_ancestor(ancestor, location);
         if (log->places[places->locations[i]].part[LEVEL_NODE] != 0)
-            nodes[node_count++] = location_scope(location, LEVEL_NODE);
+            nodes[node_count++] = node_name(location);
     }
     put_datum(rows,
               PointerGetDatum(construct_array(texts, count, TEXTOID, -1, false, TYPALIGN_INT)),

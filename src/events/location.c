@@ -98,6 +98,7 @@ static int cable_prefix(Span location)
     return is_cable ? 2 : 0;
 }
 
+/* An empty part is a level that the location lacks. */
 static bool match_slashes(Span location, LocationPath *path)
 {
     int level = LEVEL_RACK;
@@ -105,8 +106,8 @@ static bool match_slashes(Span location, LocationPath *path)
     if (memchr(location.data, '/', location.length) == NULL)
         return false;
     for (int at = 1; at <= location.length && level <= LEVEL_NODE; at++)
-        if ((at == location.length || location.data[at] == '/') && location.data[at - 1] != '/')
-            path->length[level++] = at;
+        if (at == location.length || location.data[at] == '/')
+            path->length[level++] = location.data[at - 1] != '/' ? at : 0;
     return true;
 }
 
@@ -146,6 +147,16 @@ Span location_scope(Span location, Level per)
 
     LocationPath path = location_parse(location);
     return path.length[per] > 0 ? (Span){location.data + path.start, path.length[per]} : location;
+}
+
+Span node_name(Span location)
+{
+    Span node = location_scope(location, LEVEL_NODE);
+    int start = node.length;
+
+    while (start > 0 && node.data[start - 1] != '/')
+        start--;
+    return (Span){node.data + start, node.length - start};
 }
 
 Span common_ancestor(Span a, Span b)

@@ -20,3 +20,9 @@ check() {
 finish() {
     echo "1..$checks"
 }
+
+# The sql blocks of a page.
+page_sql() {
+    # shellcheck disable=SC2016  # the backquotes are Markdown's
+    sed -n '/^```sql$/,/^```$/{/^```/!p}' "$1"
+}

@@ -11,8 +11,7 @@ sql -c "COPY (SELECT ts, location, severity, component, category, message
               FROM rasfp.simulate_events(20000, incidents => 100)) TO STDOUT CSV HEADER" >"$folder/events.csv"
 
 for page in README.md docs/*.md; do
-    # shellcheck disable=SC2016  # the backquotes are Markdown's
-    sed -n '/^```sql$/,/^```$/{/^```/!p}' "$page" >"$folder/page.sql"
+    page_sql "$page" >"$folder/page.sql"
     [ -s "$folder/page.sql" ] || continue
     createdb --template=prepared page
     errors=$(cd "$folder" && sql -d page -f page.sql 2>&1 >/dev/null) && errors=

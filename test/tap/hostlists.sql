@@ -1,4 +1,4 @@
-SELECT plan(37);
+SELECT plan(38);
 
 SELECT is(rasfp.hostlist(names::text[]), folded, names)
 FROM (VALUES ('{cn003,cn001,cn002,cn009,login1,cn002}', 'cn[001-003,009],login1'),
@@ -35,9 +35,11 @@ SELECT bag_eq('SELECT rasfp.hostlist(array_agg(name ORDER BY random())) FROM nam
 SELECT results_eq(
     $$SELECT rasfp.host_location(host, '{"r1/c1": "cn[01-16]", "r2": "cn17,gpu.a"}')
       FROM unnest('{cn16,CN17.example.org,gpu.a,gpu.b,cn18,NULL}'::text[]) AS host$$,
-    ARRAY['r1/c1/cn16', 'r2/cn17', 'r2/gpu.a', 'gpu.b', 'cn18', NULL], 'hosts take their places');
+    ARRAY['r1/c1//cn16', 'r2///cn17', 'r2///gpu.a', 'gpu.b', 'cn18', NULL], 'hosts take their places');
 SELECT throws_like(format($$SELECT rasfp.host_location('a', %L)$$, places), fault, places)
-FROM (VALUES ('{"r1": "n[1-2]", "r2": "n2"}', '%two places: "r1/n2" and "r2/n2"'),
+FROM (VALUES ('{"r1": "n[1-2]", "r2": "n2"}', '%two places: "r1///n2" and "r2///n2"'),
              ('["a"]', 'places must be%'), ('{"r1": ["a"]}', 'places must be%'),
              ('{"a/b/c/d": "a"}', 'invalid place%'), ('{"a/": "a"}', 'invalid place%'),
              ('{"a": "n[1-999999]x[1-2]"}', '%more than the limit%')) AS cases (places, fault);
+SELECT is(ARRAY(SELECT rasfp.scope('r1/c2//n4', per) FROM unnest('{rack,midplane,board,node}'::text[]) AS per),
+          '{r1,r1/c2,r1/c2//n4,r1/c2//n4}', 'an empty part is a level that the place lacks');
