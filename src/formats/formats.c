@@ -21,10 +21,31 @@ const Format FORMATS[FORMAT_COUNT] = {
 
 const char BLANK_LINE[] = "a blank line";
 
+/* Drops a terminal's ESC [ ... m, and the ESC [ K that grep adds. */
+static Span without_colours(Span line)
+{
+    char *plain = palloc(line.length);
+    int length = 0;
+
+    while (line.length > 0) {
+        Span rest = line;
+        bool is_code = take(&rest, "\033[");
+        while (is_code && (is_digit(peek(rest)) || peek(rest) == ';'))
+            take_bytes(&rest, 1);
+        if (is_code && (take(&rest, "m") || take(&rest, "K")))
+            line = rest;
+        else
+            plain[length++] = *take_bytes(&line, 1).data;
+    }
+    return (Span){plain, length};
+}
+
 const char *parse_line(const Format *format, Parser *parser, Span *line, Record *record)
 {
     if (starts_with(*line, "\xEF\xBB\xBF") && GetDatabaseEncoding() == PG_UTF8)
         take_bytes(line, 3);
+    if (memchr(line->data, '\033', line->length) != NULL)
+        *line = without_colours(*line);
     while (last_of(*line) == '\r')
         line->length--;
     if (line->length > MAX_LINE_LENGTH)

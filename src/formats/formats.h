@@ -16,7 +16,7 @@ extern const Format FORMATS[FORMAT_COUNT];
 
 extern const char BLANK_LINE[];
 
-/* Gives a line to a format's parser, without its byte order mark and carriage return. */
+/* Gives a line to a format's parser, without its byte order mark, colours and carriage return. */
 const char *parse_line(const Format *format, Parser *parser, Span *line, Record *record);
 
 /* For a line that can't be read without an argument, which to pass; otherwise NULL. */

@@ -3,34 +3,14 @@
 
 #include <math.h>
 
-#include "catalog/pg_class.h"
-#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 #include "utils/tuplestore.h"
 
 #include "base/errors.h"
 #include "base/job.h"
-#include "base/relation.h"
 #include "base/rows.h"
-#include "formats/formats.h"
-
-#define SAMPLED_LINES 1000
-#define SHOWN_BYTES 200
-
-enum {
-    LINE,
-    NUMBER,
-    PLACE,
-    TIME
-};
-
-typedef struct Lines {
-    const Source *source;
-    const Column *number; /* NULL if lines count as they come */
-    const char *select_list;
-} Lines;
+#include "formats/lines.h"
 
 typedef struct Pass {
     Parser parser; /* first, so that a reading finds its way back here */
@@ -38,6 +18,8 @@ typedef struct Pass {
     Record given;
     Rows *rows;
     int64 number;
+    int64 lines;
+    bool first_has_returns;
     bool is_sorted;
     bool is_out_of_order;
     int64 faults;
@@ -50,98 +32,26 @@ typedef struct Pass {
 
 static Lines lines_argument(FunctionCallInfo fcinfo)
 {
-    const Source *source = source_open(DatumGetObjectId(required_argument(fcinfo, 0, "lines")));
-    const Column *line = source_require(source, &(Role){COLUMN_TEXT, {"line"}});
-    const Column *number = source_find(source, &(Role){COLUMN_NUMBER, {"number", "id"}});
-    const Column *time = source_find(source, &(Role){COLUMN_TIME, {"ts"}});
-    char kind = get_rel_relkind(source->relation);
-
-    /* A table does not keep its rows in the order of the file. */
-    if (number == NULL && kind != RELKIND_FOREIGN_TABLE && kind != RELKIND_VIEW)
-        refuse(ERRCODE_UNDEFINED_COLUMN,
-               errmsg("relation %s has no column \"number\" to give the order of its lines",
-                      source->name),
-               errhint("Load them into a table (number bigserial, line text)."));
-    return (Lines){source, number,
-                   psprintf("%s, %s, %s, %s", column_as(line, "text"), column_as(number, "int8"),
-                            column_as(source_find(source, &PLACE_ROLE), "text"),
-                            time != NULL ? column_as_time(time) : "NULL")};
-}
-
-static void scan_lines(const Lines *lines, bool sorted, uint64 max_rows, RowHandler handler,
-                       void *state)
-{
-    SourceScan scan = {.select_list = lines->select_list,
-                       .max_rows = max_rows,
-                       .order = sorted ? lines->number : NULL};
-
-    source_scan(lines->source, &scan, handler, state);
-}
-
-static Parser parser_create(const char *zone, int year)
-{
-    return (Parser){.calendar = calendar_create(zone, year),
-                    .booted = NO_TIME,
-                    .context = CurrentMemoryContext};
-}
-
-typedef struct Trial {
-    Parser parsers[FORMAT_COUNT];
-    int fits[FORMAT_COUNT];
-    int lines;
-} Trial;
-
-static void ignore_reading(Parser *parser, const Record *reading)
-{
-}
-
-static void try_line(const Datum *values, const bool *nulls, void *state)
-{
-    Trial *trial = state;
-    Span line = span_of_text(values[LINE], nulls[LINE]);
-
-    trial->lines += span_trim(line).length > 0;
-    for (int i = 0; i < FORMAT_COUNT; i++) {
-        Record record = {.ts = 0, .count = 1};
-        const char *reason = parse_line(&FORMATS[i], &trial->parsers[i], &line, &record);
-        trial->fits[i] += reason == NULL || argument_hint(reason) != NULL ||
-                          (reason == HEADER_LINE && FORMATS[i].parse == parse_alcf);
-    }
-}
-
-/* The format that reads most of the first lines, or NULL. */
-static const Format *detect_format(const Lines *lines, bool *is_empty)
-{
-    Trial trial = {0};
-    int best = 0;
-
-    for (int i = 0; i < FORMAT_COUNT; i++) {
-        trial.parsers[i] = parser_create(NULL, 0);
-        trial.parsers[i].add_reading = ignore_reading;
-    }
-    scan_lines(lines, true, SAMPLED_LINES, try_line, &trial);
-    for (int i = 0; i < FORMAT_COUNT; i++)
-        best = trial.fits[i] > trial.fits[best] ? i : best;
-    *is_empty = trial.lines == 0;
-    return trial.fits[best] > 0 ? &FORMATS[best] : NULL;
+    return lines_open(DatumGetObjectId(required_argument(fcinfo, 0, "lines")));
 }
 
 static const Format *format_argument(FunctionCallInfo fcinfo, const Lines *lines, bool is_telemetry)
 {
     const char *names[FORMAT_COUNT + 2] = {[FORMAT_COUNT] = "auto"};
-    bool is_empty = false;
+    const char *first_line = "";
 
     for (int i = 0; i < FORMAT_COUNT; i++)
         names[i] = FORMATS[i].name;
 
     int choice = choice_of(text_argument(fcinfo, 1, "format"), names, "format");
     const Format *format =
-        choice < FORMAT_COUNT ? &FORMATS[choice] : detect_format(lines, &is_empty);
-    if (is_empty)
+        choice < FORMAT_COUNT ? &FORMATS[choice] : lines_format(lines, &first_line);
+    if (first_line == NULL)
         return &FORMATS[is_telemetry ? FORMAT_COUNT - 1 : 0];
     if (format == NULL)
         refuse_value(
             errmsg("the first lines of %s have no format that rasfp knows", lines->source->name),
+            errdetail("The first is: %s", first_line),
             errhint("Name a format, and column \"skipped\" says what each line lacks. "
                     "Load a plain CSV file with COPY alone."));
     if (format->is_telemetry != is_telemetry)
@@ -192,9 +102,7 @@ static void skip_line(Pass *pass, Span line, const char *reason)
     if (argument_hint(reason) != NULL) {
         pass->unmet_line = pass->number;
         pass->unmet_reason = reason;
-        pass->unmet_text = MemoryContextStrdup(
-            pass->parser.context,
-            pnstrdup(line.data, pg_mbcliplen(line.data, line.length, SHOWN_BYTES)));
+        pass->unmet_text = line_excerpt(line, pass->parser.context);
     }
     if (is_fault(reason) && pass->faults++ == 0) {
         pass->first_fault = pass->number;
@@ -206,22 +114,24 @@ static void skip_line(Pass *pass, Span line, const char *reason)
 static void parse_row(const Datum *values, const bool *nulls, void *state)
 {
     Pass *pass = state;
-    int64 number =
-        nulls[NUMBER] ? Min(pass->number, PG_INT64_MAX - 1) + 1 : DatumGetInt64(values[NUMBER]);
+    int64 number = nulls[LINE_NUMBER] ? Min(pass->number, PG_INT64_MAX - 1) + 1
+                                      : DatumGetInt64(values[LINE_NUMBER]);
 
     pass->is_out_of_order |= number < pass->number && !pass->is_sorted;
     pass->number = number;
     if (pass->is_out_of_order || pass->unmet_reason != NULL)
         return;
 
-    Span line = span_of_text(values[LINE], nulls[LINE]);
+    Span line = span_of_text(values[LINE_TEXT], nulls[LINE_TEXT]);
     Record record = pass->given;
-    if (!nulls[PLACE])
-        record.location = span_trim(span_of_text(values[PLACE], false));
-    if (!nulls[TIME] && !TIMESTAMP_NOT_FINITE(DatumGetTimestampTz(values[TIME])))
-        record.ts = DatumGetTimestampTz(values[TIME]);
+    if (!nulls[LINE_PLACE])
+        record.location = span_trim(span_of_text(values[LINE_PLACE], false));
+    if (!nulls[LINE_TIME] && !TIMESTAMP_NOT_FINITE(DatumGetTimestampTz(values[LINE_TIME])))
+        record.ts = DatumGetTimestampTz(values[LINE_TIME]);
 
     const char *reason = parse_line(pass->format, &pass->parser, &line, &record);
+    if (pass->lines++ == 0)
+        pass->first_has_returns = contains(line, "\r");
     if (reason != NULL)
         skip_line(pass, line, reason);
     else if (!pass->format->is_telemetry)
@@ -234,6 +144,9 @@ static void report(const Pass *pass, const char *name, bool has_zone)
 {
     const Calendar *calendar = &pass->parser.calendar;
 
+    if (pass->lines == 1 && pass->first_has_returns)
+        refuse_value(errmsg("%s has one line, with carriage returns in it", name),
+                     errhint("If they end its lines, change them to newlines before loading."));
     if (pass->unmet_reason != NULL)
         refuse_value(errmsg("cannot read line %lld of %s: %s", (long long)pass->unmet_line, name,
                             pass->unmet_reason),
@@ -304,14 +217,13 @@ static Datum parse_lines(FunctionCallInfo fcinfo, bool is_telemetry)
             start.parser.day_order = PG_GETARG_BOOL(IS_DAY_FIRST) ? DAY_FIRST : MONTH_FIRST;
     }
 
-    /* Rows nearly always come in order, and a sort would cost more than the parsing. */
     Pass pass = start;
-    scan_lines(&lines, false, 0, parse_row, &pass);
+    lines_scan(&lines, false, 0, parse_row, &pass);
     if (pass.is_out_of_order) {
         tuplestore_clear(rows->set->setResult);
         pass = start;
         pass.is_sorted = true;
-        scan_lines(&lines, true, 0, parse_row, &pass);
+        lines_scan(&lines, true, 0, parse_row, &pass);
     }
     report(&pass, lines.source->name, zone != NULL);
     job_end(job);
@@ -335,8 +247,8 @@ Datum rasfp_log_format(PG_FUNCTION_ARGS)
 {
     MemoryContext job = job_begin();
     Lines lines = lines_argument(fcinfo);
-    bool is_empty;
-    const Format *format = detect_format(&lines, &is_empty);
+    const char *first_line;
+    const Format *format = lines_format(&lines, &first_line);
 
     job_end(job);
     if (format == NULL)

@@ -95,8 +95,9 @@ static bool read_value(Span text, Span unit, Record *record)
         record->value = 0;
     else
         record->value = NAN;
-    return !isnan(record->value) || (is_digit(peek(text)) && unit.length > 0) ||
-           contains(text, "Error") || contains(text, "GPU ") || is_text(text, "ERR!");
+    bool is_fault = contains(text, "Error") || contains(text, "GPU ") || is_text(text, "ERR!");
+    bool is_absent = text.length == 0 || peek(text) == '[' || is_text(text, "N/A");
+    return !isnan(record->value) || is_fault || (unit.length > 0 && !is_absent);
 }
 
 const char *parse_nvidia_smi(Parser *parser, Span line, Record *record)

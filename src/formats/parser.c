@@ -8,6 +8,13 @@ const char NEEDS_BOOT[] = "its time counts from boot";
 const char NEEDS_DAY_ORDER[] = "its date may have the day or the month first";
 const char NEEDS_TIME[] = "nothing gives its time";
 
+Parser parser_create(const char *zone, int year)
+{
+    return (Parser){.calendar = calendar_create(zone, year),
+                    .booted = NO_TIME,
+                    .context = CurrentMemoryContext};
+}
+
 void take_host_prefix(Span *line, Record *record)
 {
     Span rest = *line;

@@ -38,6 +38,9 @@ typedef struct Parser {
     void (*add_reading)(struct Parser *parser, const Record *reading);
 } Parser;
 
+/* Takes what calendar_create does. Its state will live in the current context. */
+Parser parser_create(const char *zone, int year);
+
 /*
  * Returns NULL, or a constant that says why the line gives nothing. A parser of events fills the
  * record; one of telemetry hands each reading to add_reading.

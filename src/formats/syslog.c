@@ -81,7 +81,7 @@ static void read_rfc3164_text(Span line, Record *record)
 /* rsyslog writes "message repeated 5 times: [ text]". */
 static void read_repeats(Record *record)
 {
-    Span rest = record->message;
+    Span rest = span_trim(record->message);
     int64 count = take(&rest, "message repeated ") ? take_digits(&rest, 1, 9) : -1;
 
     if (count > 0 && take(&rest, " times: [") && last_of(rest) == ']') {

@@ -1,4 +1,4 @@
-SELECT plan(69);
+SELECT plan(71);
 \i test/include/parsing.sql
 
 CREATE FUNCTION events(arguments text, VARIADIC lines text[]) RETURNS text
@@ -22,12 +22,13 @@ SELECT is(events('year => 2025', line), expected, left(line, 60)) FROM (VALUES
     ('<13>Mar 14 05:06:07 cron: no host', '2025-03-14 05:06:07|notice|cron|no host'),
     ('Mar 14 05:06:07 2019 switch1 lldp: a year', '2019-03-14 05:06:07|switch1|lldp|a year'),
     ('2025-03-14T05:06:07.123456789+05:30 cn1 a: b', '2025-03-13 23:36:07.123456|cn1|a|b'),
-    ('2025-03-14T05:06:07-0100 cn1 a: message repeated 7 times: [ b]', '2025-03-14 06:06:07|cn1|a|b|7'),
+    ('2025-03-14T05:06:07-0100 cn1 a: message repeated 7 times: [ b] ', '2025-03-14 06:06:07|cn1|a|b|7'),
     ('2025-03-14 05:06:07 +0100 cn1 a: b', '2025-03-14 04:06:07|cn1|a|b'),
     ('CPU 1130000000 2005.10.22 an1 Oct 22 09:53:20 an1/an1 a: b', '2005-10-22 16:53:20|an1|a|b|CPU'),
     (E'<165>1 2025-03-14T05:06:07Z cn1 app 9 ID4 [a@1 b="\\"] ["][c@1] \uFEFFtext', '2025-03-14 05:06:07|cn1|notice|app|ID4|text'),
     ('<3>1 2025-03-14T05:06:07Z - - - - [a@1 b="c"]', '2025-03-14 05:06:07|err|[a@1 b="c"]'),
     ('<3>1 2025-03-14T05:06:07Z cn1 - - - -', '2025-03-14 05:06:07|cn1|err'),
+    (E'\033[32m[Fri Mar  7 05:06:07 2025] \033[0m\033[01;31m\033[Kred\033[m', '2025-03-07 05:06:07|kernel|red'),
     ('[Fri Mar  7 05:06:07 2025]  indented', '2025-03-07 05:06:07|kernel| indented'),
     ('2025-03-14T05:06:07,500000+01:00 usb: new', '2025-03-14 04:06:07.5|kernel|usb: new'),
     ('cn7: kern  :warn  : [Fri Mar 14 05:06:07 2025] hot', '2025-03-14 05:06:07|cn7|warn|kernel|hot'),
@@ -113,6 +114,7 @@ SELECT throws_like(format('SELECT events(%L, %L)', arguments, line), message, me
     ('''auto''', '1 | 01/07/25 | 12:00:00 CST | Fan | OK', '%a zone that is not time_zone'),
     ('''auto''', 'plain words', '%no format that rasfp knows'),
     ('''auto''', 'Temp | 20 degrees C | ok', 'format ipmi_sensors holds telemetry'),
+    ('year => 2025', E'Mar 14 05:06:07 a b: c\rMar 14 05:06:08 a b: d', '%one line, with carriage returns in it'),
     ('''xml''', '', 'unknown format "xml"'),
     ('time_zone => ''UTC+1''', '', 'unknown time zone%'),
     ('time_zone => ''Mars/Base''', '', 'unknown time zone%'),
