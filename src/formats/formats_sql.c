@@ -20,8 +20,6 @@ typedef struct Pass {
     int64 number;
     int64 lines;
     bool first_has_returns;
-    bool is_sorted;
-    bool is_out_of_order;
     int64 faults;
     int64 first_fault;
     const char *first_reason;
@@ -114,13 +112,10 @@ static void skip_line(Pass *pass, Span line, const char *reason)
 static void parse_row(const Datum *values, const bool *nulls, void *state)
 {
     Pass *pass = state;
-    int64 number = nulls[LINE_NUMBER] ? Min(pass->number, PG_INT64_MAX - 1) + 1
-                                      : DatumGetInt64(values[LINE_NUMBER]);
 
-    pass->is_out_of_order |= number < pass->number && !pass->is_sorted;
-    pass->number = number;
-    if (pass->is_out_of_order || pass->unmet_reason != NULL)
+    if (pass->unmet_reason != NULL)
         return;
+    pass->number = nulls[LINE_NUMBER] ? pass->lines + 1 : DatumGetInt64(values[LINE_NUMBER]);
 
     Span line = span_of_text(values[LINE_TEXT], nulls[LINE_TEXT]);
     Record record = pass->given;
@@ -218,12 +213,10 @@ static Datum parse_lines(FunctionCallInfo fcinfo, bool is_telemetry)
     }
 
     Pass pass = start;
-    lines_scan(&lines, false, 0, parse_row, &pass);
-    if (pass.is_out_of_order) {
+    if (!lines_scan(&lines, false, parse_row, &pass)) {
         tuplestore_clear(rows->set->setResult);
         pass = start;
-        pass.is_sorted = true;
-        lines_scan(&lines, true, 0, parse_row, &pass);
+        lines_scan(&lines, true, parse_row, &pass);
     }
     report(&pass, lines.source->name, zone != NULL);
     job_end(job);

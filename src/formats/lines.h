@@ -10,7 +10,8 @@ enum {
     LINE_TEXT,
     LINE_NUMBER,
     LINE_PLACE,
-    LINE_TIME
+    LINE_TIME,
+    LINE_VALUES
 };
 
 typedef struct Lines {
@@ -21,8 +22,11 @@ typedef struct Lines {
 
 Lines lines_open(Oid relation);
 
-/* Rows nearly always come in order, and a sort costs more than parsing: try without it first. */
-void lines_scan(const Lines *lines, bool sorted, uint64 max_rows, RowHandler handler, void *state);
+/*
+ * Hands over the lines in the order of their numbers. Unless "sorted", it may find that it can't,
+ * and returns false: then start again, sorted, which costs more than the parsing.
+ */
+bool lines_scan(const Lines *lines, bool sorted, RowHandler handler, void *state);
 
 /* The format that reads most of the first lines, or NULL; and the first that is not blank, or NULL.
  */

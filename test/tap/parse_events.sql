@@ -1,4 +1,4 @@
-SELECT plan(71);
+SELECT plan(72);
 \i test/include/parsing.sql
 
 CREATE FUNCTION events(arguments text, VARIADIC lines text[]) RETURNS text
@@ -102,6 +102,14 @@ END
 $$;
 SELECT is(misread(zone), 0::bigint, 'two years of shuffled rows come back as PostgreSQL printed them in ' || zone)
 FROM unnest('{America/St_Johns,Australia/Lord_Howe}'::text[]) AS zone;
+
+-- Neighbours change places, and the numbers have holes, so lines wait until there are too many to hold.
+CREATE TABLE jostled AS
+SELECT line * 2 AS number, to_char(ts, 'Mon DD HH24:MI:SS "h a: b"') AS line FROM moments ORDER BY moments.line / 50 + (moments.line > 1)::integer, md5(ts::text);
+SET rasfp.memory_limit = '4MB';
+SELECT results_eq($$SELECT line / 2, ts FROM rasfp.parse_events('jostled', year => 2023)$$, 'SELECT * FROM moments ORDER BY line',
+                  'rows that are nearly in order');
+RESET rasfp.memory_limit;
 
 SELECT is(events($$booted => '2025-03-01Z', location => 'cn1'$$, '<3>[   61.500000] up'), '2025-03-01 00:01:01.5|cn1|err|kernel|up', 'uptime');
 SELECT is(events($$time_zone => 'Europe/London', day_first => true$$, '1 | 01/07/2025 | 12:00:00 BST | Fan | OK'),
