@@ -15,6 +15,14 @@ typedef struct Period {
 
 #define ALL_TIME ((Period){DT_NOBEGIN, DT_NOEND})
 
+/* Empty, with since = until, if they have no time in common. */
+static inline Period period_overlap(Period a, Period b)
+{
+    Period overlap = {Max(a.since, b.since), Min(a.until, b.until)};
+
+    return overlap.since < overlap.until ? overlap : (Period){0};
+}
+
 /* Of a finite period. */
 static inline double period_length(Period period)
 {

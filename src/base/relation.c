@@ -12,6 +12,7 @@
 #include "utils/timestamp.h"
 
 #include "base/errors.h"
+#include "base/history.h"
 #include "base/job.h"
 #include "base/relation.h"
 
@@ -21,7 +22,7 @@
 const Role PLACE_ROLE = {COLUMN_TEXT, {"location", "node", "host", "hostname"}};
 static const Role TIME_ROLE = {COLUMN_TIME, {"ts", "time", "timestamp", "event_time"}};
 
-Source *source_open(Oid relation_id)
+Source *source_open_live(Oid relation_id)
 {
     Relation relation = try_relation_open(relation_id, AccessShareLock);
     if (relation == NULL)
@@ -42,6 +43,14 @@ Source *source_open(Oid relation_id)
                          attribute->attnum};
     }
     relation_close(relation, NoLock);
+    return source;
+}
+
+Source *source_open(Oid relation)
+{
+    Source *source = source_open_live(relation);
+
+    source->sql = history_sql(source);
     return source;
 }
 
@@ -169,7 +178,7 @@ const Column *source_require(const Source *source, const Role *role)
 
 const Column *source_time(const Source *source)
 {
-    const Column *column = only_match(source, &TIME_ROLE, fits_role);
+    const Column *column = source_find(source, &TIME_ROLE);
 
     if (column == NULL)
         column = only_match(source, &TIME_ROLE, is_timestamp);
@@ -178,6 +187,9 @@ const Column *source_time(const Source *source)
 
 char *column_as(const Column *column, const char *type)
 {
+    /* A cast would add the netmask, which reads as a path. */
+    if (column != NULL && column->type == INETOID && strcmp(type, "text") == 0)
+        return psprintf("pg_catalog.host(%s)", quote_identifier(column->name));
     return psprintf("%s::pg_catalog.%s", column != NULL ? quote_identifier(column->name) : "NULL",
                     type);
 }

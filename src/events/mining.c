@@ -1,6 +1,6 @@
 /*
  * Messages with the same number of words are split, again and again, by the position that has the
- * fewest different words. A group becomes a pattern when at least half of its words are constant
+ * fewest different words. A group becomes a pattern when most of its words are constant
  * and every other position has many values.
  */
 #include "postgres.h"
@@ -155,7 +155,7 @@ static void mine_group(Miner *miner, Line **lines, int count)
             split_at = i;
         }
     }
-    if (!must_split && constant >= Max(MIN_CONSTANT_WORDS, varying))
+    if (!must_split && constant >= Max(MIN_CONSTANT_WORDS, varying + 1))
         add_pattern(miner, lines[0], varies);
     else
         split_group(miner, lines, count, split_at);

@@ -17,8 +17,6 @@ typedef struct Evidence {
     double occasions;
     double warnings; /* occasions that an incident followed */
     double rank;
-    TimestampTz occasion_began;
-    int occasion_scope;
 } Evidence;
 
 static Evidence *gather_evidence(const Task *task, const MinedKinds *mined, Period period)
@@ -28,22 +26,27 @@ static Evidence *gather_evidence(const Task *task, const MinedKinds *mined, Peri
     Evidence *kinds = budget_array(Evidence, mined->names->count, "kinds of event");
     Lookahead lookahead = lookahead_start(task);
     EventCursor cursor = event_cursor(log->store, period.since);
+    Dictionary *scope_kinds = dictionary_create("kinds of event");
+    TimestampTz *began = NULL; /* by scope and kind: the latest occasion */
+    int64 capacity = 0;
     const Event *event;
 
     while ((event = event_take(&cursor, period.until - 1)) != NULL) {
         Evidence *kind = &kinds[mined->of_kind[event->kind]];
         int scope = log->scope_of[event->location];
+        bool is_new;
+        int item = dictionary_add_pair(scope_kinds, scope, (int)(kind - kinds), &is_new);
+
         kind->has_other_rows |= !log->kinds[event->kind].is_failure;
-        if (kind->occasions > 0 && kind->occasion_scope == scope &&
-            elapsed(kind->occasion_began, event->ts) < horizon)
+        budget_reserve(began, capacity, item + 1, "kinds of event");
+        if (!is_new && elapsed(began[item], event->ts) < horizon)
             continue;
         TimestampTz onset =
             onset_of(task, incident_after(&lookahead, scope,
                                           time_after(event->ts, task->settings->min_lead)));
         kind->occasions++;
         kind->warnings += onset < period.until && onset <= time_after(event->ts, horizon);
-        kind->occasion_began = event->ts;
-        kind->occasion_scope = scope;
+        began[item] = event->ts;
     }
     for (int i = 0; i < log->kind_count; i++) {
         kinds[mined->of_kind[i]].name = mined->names->words[mined->of_kind[i]];

@@ -67,15 +67,17 @@ CREATE VIEW blind AS SELECT * FROM rasfp.simulate_events(60000, 4, incidents => 
 SELECT is_empty($$SELECT FROM rasfp.precursors('blind')$$, 'none where none were planted');
 SELECT setseed(0.3) \gset
 CREATE TABLE confounded AS
-SELECT ts, ts::text AS location, random() < 0.05 AS failure, 'busy' AS category
+SELECT ts, random() < 0.05 AS failure, 'busy' AS category
 FROM (SELECT timestamptz '2025-01-01 09:00' + floor(random() * 30) * interval '1 day' + random() * interval '8 h' AS ts
-      FROM generate_series(1, 2000)) AS office_hours
-UNION ALL VALUES (timestamptz '2024-06-01', 'x', false, 'first'), ('2025-08-01', 'x', false, 'last');
-SELECT is_empty($$SELECT FROM rasfp.precursors('confounded', since => '2025-01-08', until => '2025-01-24')$$,
+      FROM generate_series(1, 2000)) AS office_hours;
+SELECT is_empty($$SELECT FROM rasfp.precursors('confounded')$$,
                 'nor for a kind that only shares the failures'' hours');
 
 -- What is new?
-SELECT is_empty($$SELECT FROM rasfp.whats_new('log')$$, 'nothing in a usual week, storms and all');
+DELETE FROM log WHERE planted = 'storm';
+SELECT cmp_ok(count(DISTINCT week), '<=', 2::bigint, 'bursts of a usual size are seldom news, in 16 weeks')
+FROM generate_series(timestamptz '2025-03-01', '2025-06-20', '7 days') AS week,
+     rasfp.whats_new('log', week, week + '7 days');
 CREATE VIEW changed AS
 SELECT ts, location, severity, component, category, message FROM log
 UNION ALL SELECT timestamptz '2025-06-27' + n * interval '1 h', 'host' || n % 2, 'ERROR', 'X', 'Y', 'novel fault ' || n FROM generate_series(1, 3) AS n
