@@ -75,18 +75,34 @@ static bool is_wildcard(Span word)
     return span_equal(span_trim(word), span_of("*"));
 }
 
-static int count_values(Miner *miner, Line **lines, int count, int position, bool *stays)
+static bool has_mask(Span word)
 {
-    int values = 0;
+    return memchr(word.data, '*', word.length) != NULL;
+}
+
+typedef struct Values {
+    int count;
+    int masked; /* in whole or in part */
+    bool has_wildcard;
+    bool must_stay;
+} Values;
+
+static Values values_at(Miner *miner, Line **lines, int count, int position)
+{
+    Values values = {0};
 
     miner->tallies++;
     for (int i = 0; i < count; i++) {
-        int word = lines[i]->words[position];
-        if (miner->seen_in[word] == miner->tallies)
+        int number = lines[i]->words[position];
+        Span word = miner->words->words[number];
+
+        if (miner->seen_in[number] == miner->tallies)
             continue;
-        miner->seen_in[word] = miner->tallies;
-        *stays |= must_stay(miner->words->words[word]);
-        values++;
+        miner->seen_in[number] = miner->tallies;
+        values.count++;
+        values.masked += has_mask(word);
+        values.has_wildcard |= is_wildcard(word);
+        values.must_stay |= must_stay(word);
     }
     return values;
 }
@@ -126,7 +142,7 @@ static void split_group(Miner *miner, Line **lines, int count, int position)
     for (int first = 0, end = 0; first < count; first = end) {
         while (end < count && key_of(lines[end], position) == key_of(lines[first], position))
             end++;
-        if (end - first >= MIN_VALUES)
+        if (end - first > 1)
             mine_group(miner, lines + first, end - first);
     }
 }
@@ -142,16 +158,17 @@ static void mine_group(Miner *miner, Line **lines, int count)
 
     CHECK_FOR_INTERRUPTS();
     for (int i = 0; i < lines[0]->count; i++) {
-        bool stays = false;
-        int values = count_values(miner, lines, count, i, &stays);
-        bool is_mask = is_wildcard(miner->words->words[lines[0]->words[i]]);
+        Values values = values_at(miner, lines, count, i);
+        /* "run-*" beside a plain "*" is the same variable, masked only in part. */
+        int variety =
+            values.has_wildcard && values.masked == values.count ? INT_MAX - 1 : values.count;
 
-        varies[i] = values > 1;
+        varies[i] = values.count > 1;
         varying += varies[i];
-        constant += !varies[i] && !is_mask;
-        must_split |= varies[i] && (stays || values < MIN_VALUES);
-        if (varies[i] && values < fewest) {
-            fewest = values;
+        constant += !varies[i] && values.masked == 0;
+        must_split |= varies[i] && (values.must_stay || variety < MIN_VALUES);
+        if (varies[i] && variety < fewest) {
+            fewest = variety;
             split_at = i;
         }
     }

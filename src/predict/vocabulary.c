@@ -133,10 +133,10 @@ static void add_kinds(Vocabulary *vocabulary, const Task *task, Period period)
     Dictionary *words = vocabulary->words;
     int size = task->settings->kinds;
 
-    add_precursors(words, size / 2, task, &mined, period);
     rank_by_warnings(kinds, count);
     add_best(words, size / 2, kinds, count, MIN_SIGNIFICANCE);
     vocabulary->signs = words->count;
+    add_precursors(words, size - size / 4, task, &mined, period);
     for (int i = 0; i < count; i++)
         kinds[i].rank = kinds[i].occasions;
     add_best(words, size - size / 5, kinds, count, MIN_OCCASIONS);
