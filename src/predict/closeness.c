@@ -53,7 +53,7 @@ static inline int follow(const Closeness *closeness, TimestampTz *latest, Timest
     *latest = ts;
     if (2 * gap > closeness->horizon)
         return 0;
-    return (int)Min(MAX_CLOSENESS, closeness->horizon / Max(gap, 1));
+    return (int)Min(MAX_CLOSENESS, (double)closeness->horizon / (double)Max(gap, 1));
 }
 
 void closeness_measure(Closeness *closeness, const Event *event, int series, int *measures)
