@@ -57,7 +57,7 @@ def templates() -> None:
 
 def ask(title: str) -> dict[str, float]:
     [(rows,)] = sql("SELECT count(*) FROM lanl")
-    seconds = race({name: partial(sql, query) for name, query in QUESTIONS.items()}, rounds=2)
+    seconds = race({name: partial(sql, query) for name, query in QUESTIONS.items()}, rounds=4)
     report(title, seconds, rows)
     return seconds
 
@@ -83,8 +83,9 @@ def questions() -> None:
     )
     sql("VACUUM ANALYZE lanl")
     tenfold = ask("Ten copies of it, end to end")
-    # n log n grows 11.8 times between these sizes.
-    target("the worst growth", max(tenfold[name] / once[name] for name in once), at_most=11.8)
+    # Between these sizes, n log n grows 11.8 times.
+    for name, seconds in once.items():
+        target(f"growth of {name}", tenfold[name] / seconds, at_most=11.8)
 
 
 sql("SET client_min_messages = warning")

@@ -52,6 +52,9 @@ Span span_of_text(Datum text, bool is_null);
 Dictionary *dictionary_create(const char *what);
 int dictionary_add(Dictionary *dictionary, Span word);
 
+/* For a dictionary that numbers pairs of numbers, not texts. */
+int dictionary_add_pair(Dictionary *dictionary, int first, int second, bool *is_new);
+
 /* The word's number, or -1. */
 int dictionary_find(const Dictionary *dictionary, Span word);
 

@@ -59,7 +59,8 @@ typedef struct EventLog {
     EventStore *store;
     int64 rows;
     int64 skipped_rows; /* for their time or count */
-    Period span; /* from the first row to just after the last; empty without rows */
+    Period span;     /* from the first row of "events" to just after its last; empty without rows */
+    bool is_watched; /* by telemetry, which the span includes */
 
     Kind *kinds;
     int kind_count;
@@ -72,11 +73,5 @@ typedef struct EventLog {
 
 EventLog *event_log_read(const EventSource *source);
 void event_log_close(EventLog *log);
-
-/*
- * Where the time watched ends: at the end of the source's period if later rows exist, and otherwise
- * after the last row, since silence after that is no sign of a quiet machine.
- */
-TimestampTz end_of_data(const EventSource *source, const EventLog *log);
 
 #endif

@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "base/job.h"
 #include "base/rows.h"
+#include "events/coverage.h"
 #include "events/events_sql.h"
 #include "events/novelty.h"
 #include "events/precursors.h"
@@ -48,9 +49,10 @@ Datum rasfp_precursors(PG_FUNCTION_ARGS)
     search.log = log;
     search.incidents = &incidents;
     search.kinds = &kinds;
-    search.period = event_store_span(log->store, asked);
+    search.period = period_overlap(asked, log_coverage(&source, log));
     int count = find_precursors(&search, &precursors);
-    int in_period = incidents.count - incidents_before(&incidents, asked.since);
+    int in_period = incidents_before(&incidents, search.period.until) -
+                    incidents_before(&incidents, search.period.since);
     if (in_period == 0)
         ereport(NOTICE, errmsg("relation %s has no incident in the period", log->name));
     for (const Precursor *found = precursors; found < precursors + count; found++) {
@@ -90,15 +92,16 @@ Datum rasfp_whats_new(PG_FUNCTION_ARGS)
                           .ignored_columns = 1 << EVENT_FAILURE};
     EventLog *log = event_log_read(&source);
 
-    recent.until = end_of_data(&source, log);
+    Period covered = log_coverage(&source, log);
+    recent.until = covered.until;
     if (recent.since == DT_NOBEGIN)
         recent.since = recent.until - DEFAULT_RECENT;
-    if (log->rows == 0 || recent.since <= log->span.since)
+    if (log->rows == 0 || recent.since <= covered.since)
         refuse(ERRCODE_NO_DATA_FOUND,
                errmsg("relation %s has no rows before the period, to compare it with", log->name),
                errhint("Pass a later since. By default the period is the last 7 days of the log."));
 
-    Period usual = {Max(log->span.since, recent.since - baseline), recent.since};
+    Period usual = {Max(covered.since, recent.since - baseline), recent.since};
     MinedKinds kinds = mined_kinds(log, mine_log(log, DT_NOEND));
     Novelty *novelties = NULL;
     int count =

@@ -177,8 +177,7 @@ double maintenance_time(const Maintenance *maintenance, Span location, Period pe
         Period outage = next_outage(maintenance, locations, count, period.since);
         if (outage.since >= period.until)
             break;
-        total += period_length(
-            (Period){Max(outage.since, period.since), Min(outage.until, period.until)});
+        total += period_length(period_overlap(outage, period));
         period.since = outage.until;
     }
     return total;

@@ -52,14 +52,15 @@ static Novelty *count_recent(const EventLog *log, const MinedKinds *kinds, Perio
     const Event *event;
 
     while ((event = event_take(&cursor, recent.until - 1)) != NULL) {
-        int key[] = {kinds->of_kind[event->kind], event->location};
-        Novelty *novelty = &novelties[key[0]];
-        int known = kind_places->count;
+        int kind = kinds->of_kind[event->kind];
+        Novelty *novelty = &novelties[kind];
+        bool is_new_place;
 
         if (novelty->events == 0)
-            *novelty = (Novelty){.kind = key[0], .first = *event};
+            *novelty = (Novelty){.kind = kind, .first = *event};
         novelty->events += event->count;
-        novelty->places += dictionary_add(kind_places, (Span){(char *)key, sizeof(key)}) == known;
+        dictionary_add_pair(kind_places, kind, event->location, &is_new_place);
+        novelty->places += is_new_place;
     }
     return novelties;
 }

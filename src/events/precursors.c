@@ -109,25 +109,25 @@ static void note_row(Study *study, const Event *event)
 {
     const EventLog *log = study->search->log;
     int scope = log->scope_of[event->location];
-    int key[] = {scope, study->search->kinds->of_kind[event->kind]};
+    int kind = study->search->kinds->of_kind[event->kind];
+    bool is_new;
 
     if (log->kinds[event->kind].is_failure) {
         study->last_failure[scope] = event->ts;
         return;
     }
-    int known = study->scope_kinds->count;
-    int item = dictionary_add(study->scope_kinds, (Span){(char *)key, sizeof(key)});
+    int item = dictionary_add_pair(study->scope_kinds, scope, kind, &is_new);
     budget_reserve(study->latest, study->latest_capacity, item + 1, WHAT);
 
     Latest *latest = study->latest;
     int *newest = &study->newest[scope];
-    if (item < known) {
+    if (!is_new) {
         *(latest[item].newer != NONE ? &latest[latest[item].newer].older : newest) =
             latest[item].older;
         if (latest[item].older != NONE)
             latest[latest[item].older].newer = latest[item].newer;
     }
-    latest[item] = (Latest){key[1], event->location, event->ts, NONE, *newest};
+    latest[item] = (Latest){kind, event->location, event->ts, NONE, *newest};
     if (*newest != NONE)
         latest[*newest].newer = item;
     *newest = item;

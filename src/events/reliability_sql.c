@@ -10,6 +10,7 @@
 #include "base/job.h"
 #include "base/memory.h"
 #include "base/rows.h"
+#include "events/coverage.h"
 #include "events/events_sql.h"
 #include "events/incidents.h"
 #include "events/mined_kinds.h"
@@ -188,12 +189,12 @@ Datum rasfp_reliability(PG_FUNCTION_ARGS)
     source.period.until = period.until;
     EventLog *log = event_log_read(&source);
     Incidents incidents = incidents_find(log, gap);
-    int first = incidents_before(&incidents, period.since);
-    int count = incidents.count - first;
 
     table.log = log;
-    period = (Period){Max(period.since, log->span.since), end_of_data(&source, log)};
-    if (log->rows > 0 && period.since < period.until) {
+    period = period_overlap(period, log_coverage(&source, log));
+    if (period.since < period.until) {
+        int first = incidents_before(&incidents, period.since);
+        int count = incidents_before(&incidents, period.until) - first;
         const Failure *failures = list_failures(log, incidents.items + first, count, grouping);
         cut_periods(&table, period, unit);
         put_scopes(&table, grouping, failures, failures + count);

@@ -32,14 +32,44 @@ static inline int class_at(Span message, int at)
     return at < message.length ? CLASSES[(uint8)message.data[at]] : 0;
 }
 
+static inline bool has_at(Span message, int at, char wanted)
+{
+    return at >= 0 && at < message.length && message.data[at] == wanted;
+}
+
+/* "/var", "./run" or "../run". */
+static inline bool starts_path(Span message, int at)
+{
+    int slash = at + has_at(message, at, '.');
+
+    slash += slash > at && has_at(message, slash, '.');
+    return has_at(message, slash, '/') && (at == 0 || !(class_at(message, at - 1) & IN_WORD)) &&
+           ((class_at(message, slash + 1) & IN_WORD) || has_at(message, slash + 1, '.'));
+}
+
+/* A pair of hex letters in a MAC address, or the name of a day or a month. */
+static inline bool is_lettered_number(Span message, int at, int end, int classes)
+{
+    static const char names[] = "MonTueWedThuFriSatSunJanFebMarAprMayJunJulAugSepOctNovDec";
+
+    if (end - at == 2 && !(classes & NOT_HEX))
+        return has_at(message, end, ':')
+                   ? has_at(message, end + 3, ':') || has_at(message, at - 1, ':')
+                   : has_at(message, at - 1, ':') && has_at(message, at - 4, ':');
+    for (const char *name = names; end - at == 3 && message.data[at] <= 'Z' && *name != '\0';
+         name += 3)
+        if (memcmp(message.data + at, name, 3) == 0)
+            return true;
+    return false;
+}
+
 /* Returns the end of the word or file path that starts here, or "at" if none does. */
 static inline int scan_word(Span message, int at, bool *is_variable)
 {
     int end = at;
     int classes = 0;
 
-    if (message.data[at] == '/' && (at == 0 || !(class_at(message, at - 1) & IN_WORD)) &&
-        (class_at(message, at + 1) & IN_WORD)) {
+    if (starts_path(message, at)) {
         while (end < message.length && !(class_at(message, end) & IS_SPACE))
             end++;
         *is_variable = true;
@@ -47,7 +77,8 @@ static inline int scan_word(Span message, int at, bool *is_variable)
     }
     for (; class_at(message, end) & IN_WORD; end++)
         classes |= class_at(message, end);
-    *is_variable = (classes & IS_DIGIT) || (!(classes & NOT_HEX) && end - at >= MIN_HEX_WORD);
+    *is_variable = (classes & IS_DIGIT) || (!(classes & NOT_HEX) && end - at >= MIN_HEX_WORD) ||
+                   is_lettered_number(message, at, end, classes);
     return end;
 }
 
@@ -88,9 +119,10 @@ int template_mask(Span message, char *template)
         bool is_variable;
         end = scan_word(message, at, &is_variable);
         /* A message that is one short word is a code, such as a Blue Gene/Q message id. */
-        if (at == 0 && end == message.length && end <= MAX_CODE_LENGTH && message.data[0] != '/')
+        if (at == 0 && end == message.length && end <= MAX_CODE_LENGTH &&
+            (class_at(message, 0) & IN_WORD))
             is_variable = false;
-        if (at == code_at && end - at <= MAX_NUMBER_LENGTH && message.data[at] != '/')
+        if (at == code_at && end - at <= MAX_NUMBER_LENGTH && (class_at(message, at) & IN_WORD))
             is_variable = false;
         else if (!is_variable && end - at >= 3 && code_at < at &&
                  announces_code((Span){message.data + at, end - at}))

@@ -4,6 +4,7 @@
 #include "base/errors.h"
 #include "base/job.h"
 #include "base/rows.h"
+#include "events/coverage.h"
 #include "predict/checkpoints.h"
 #include "predict/predict_sql.h"
 
@@ -88,7 +89,7 @@ static Costs replay(const Backtest *backtest, Workload start, int64 alarm_count,
 static double earlier_mtbf(const Backtest *backtest)
 {
     const Task *task = &backtest->task;
-    Period before = {task->log->span.since, backtest->period.since};
+    Period before = {log_body(task->log, ALL_TIME).since, backtest->period.since};
     int incidents = incidents_within(task, before);
 
     if (incidents == 0)

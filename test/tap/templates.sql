@@ -4,7 +4,8 @@ SELECT is(rasfp.message_template(message), template, message)
 FROM (VALUES ('NVRM: Xid (PCI:0000:3b:00): 79, pid=12, GPU lost', 'NVRM: Xid (PCI:*): 79, pid=*, GPU lost'),
              ('write failed, errno=28 after 4096 bytes', 'write failed, errno=28 after * bytes'),
              ('exit code -9 from 4711', 'exit code -9 from *'), ('killed by signal(11)', 'killed by signal(11)'),
-             ('error code 0x00ff12345678', 'error code *'), ('code at 12', 'code at *')) AS cases (message, template);
+             ('error code 0x00ff12345678', 'error code *'), ('code at 12', 'code at *'),
+             ('ran ../bin/job for FF:0a:EB:1c:DD:AA on Fri Jul 15', 'ran * for * on *')) AS cases (message, template);
 
 -- Each family is one template. The variable words have no digit, so masking alone can't find them.
 SELECT setseed(0.1) \gset
