@@ -4,6 +4,7 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/table.h"
+#include "catalog/partition.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
@@ -11,6 +12,7 @@
 #include "catalog/pg_rewrite.h"
 #include "commands/policy.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
 #include "rewrite/rewriteSupport.h"
@@ -204,8 +206,27 @@ AttrNumber *history_columns(const Source *source, History history)
     return numbers;
 }
 
+static Datum added_value(Relation relation, AttrNumber number, bool *is_null)
+{
+    return getmissingattr(RelationGetDescr(relation), number, is_null);
+}
+
+static Datum required_default(Relation relation, AttrNumber number, bool *is_null)
+{
+    Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), number - 1);
+
+    *is_null = true;
+    if (!attribute->attnotnull || !attribute->atthasdef || attribute->attgenerated)
+        return 0;
+
+    Node *fallback = eval_const_expressions(NULL, build_column_default(relation, number));
+    *is_null = !IsA(fallback, Const) || castNode(Const, fallback)->constisnull;
+    return *is_null ? 0 : castNode(Const, fallback)->constvalue;
+}
+
 /* A partitioned table keeps the value in its partitions. */
-char *column_filler(Oid source, const char *column)
+static char *printed_filler(Oid source, const char *column,
+                            Datum (*find)(Relation, AttrNumber, bool *))
 {
     char *text = NULL;
     ListCell *cell;
@@ -214,7 +235,7 @@ char *column_filler(Oid source, const char *column)
         Relation relation = relation_open(lfirst_oid(cell), NoLock);
         AttrNumber number = get_attnum(lfirst_oid(cell), column);
         bool is_null = true, is_varlena;
-        Datum value = number > 0 ? getmissingattr(RelationGetDescr(relation), number, &is_null) : 0;
+        Datum value = number > 0 ? find(relation, number, &is_null) : 0;
         Oid output;
 
         if (!is_null && text == NULL) {
@@ -224,6 +245,14 @@ char *column_filler(Oid source, const char *column)
         relation_close(relation, NoLock);
     }
     return text;
+}
+
+/* A rewrite of the table forgets the added value, but a NOT NULL column can't have got NULL. */
+char *column_filler(Oid source, const char *column)
+{
+    char *added = printed_filler(source, column, added_value);
+
+    return added != NULL ? added : printed_filler(source, column, required_default);
 }
 
 static char *filler_sql(const Source *source, const Column *column)
@@ -266,6 +295,34 @@ static void report_unread_archives(const Source *source)
     }
 }
 
+/* Only a table with an archive is locked, since a query may skip thousands of partitions. */
+static void report_relative(const Source *source, Oid relative)
+{
+    Relation table = OidIsValid(linked_by_policy(relative, ARCHIVE_LINK))
+                         ? try_relation_open(relative, AccessShareLock)
+                         : NULL;
+
+    if (table == NULL)
+        return;
+    ereport(NOTICE,
+            errmsg("table %s leaves out the archived rows of %s", source->name,
+                   qualified_name(relative)),
+            errhint("Only %s, and its history view, include them.", qualified_name(relative)),
+            errhidecontext(true));
+    relation_close(table, AccessShareLock);
+}
+
+/* A partition's old rows are in its parent's archive, unless it was attached with its own. */
+static void report_relatives_archives(const Source *source)
+{
+    List *relatives = find_all_inheritors(source->relation, NoLock, NULL);
+    ListCell *cell;
+
+    if (get_rel_relispartition(source->relation))
+        relatives = list_concat(relatives, get_partition_ancestors(source->relation));
+    for_each_from(cell, relatives, 1) report_relative(source, lfirst_oid(cell));
+}
+
 /* Not the view itself, which lags behind a new or renamed column until the next run. */
 const char *history_sql(const Source *source)
 {
@@ -273,6 +330,7 @@ const char *history_sql(const Source *source)
     StringInfoData unpacked;
 
     report_unread_archives(source);
+    report_relatives_archives(source);
     if (!OidIsValid(history.archive))
         return source->sql;
     if (!OidIsValid(history.view))
