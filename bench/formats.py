@@ -12,7 +12,8 @@ EPOCH = "extract(epoch FROM ts)::bigint"
 EVENTS = {
     "alcf": """CASE n WHEN 1 THEN 'RECID,MSG_ID,CATEGORY,COMPONENT,SEVERITY,EVENT_TIME,JOBID,BLOCK,'
         'LOCATION,SERIALNUMBER,CPU,COUNT,CTLACTION,MESSAGE,DIAGS,QUALIFIER,MACHINE_NAME'
-        ELSE format('%s,"00040020","%s","%s","%s","%s",7,"BLOCK-1","%s","S1",3,"","","%s","F","","m"',
+        ELSE format('%s,"00040020","%s","%s","%s","%s",7,"BLOCK-1","%s","S1",3,"","","%s",'
+                    '"F","","m"',
                     n, category, component, severity, ts::timestamp, location, message) END""",
     "bgl": f"""concat_ws(' ', '-', {EPOCH}, to_char(ts, 'YYYY.MM.DD'), location,
         to_char(ts, 'YYYY-MM-DD-HH24.MI.SS.US'), location, 'RAS', component, severity, message)""",
@@ -34,7 +35,8 @@ TELEMETRY = {
     "influx": f"""format('ipmi_sensor,host=%s,name=fan_%s,unit=rpm status=1i,value=%s %s000000000',
         host, n % 50, n % 9000, {EPOCH})""",
     "ipmi_sensors": f"""CASE n % 100 WHEN 1 THEN {EPOCH}::text
-        ELSE format('cn%s: Fan %s Tach     | %s RPM     | ok', n / 100 % 100, n % 100, n % 9000) END""",
+        ELSE format('cn%s: Fan %s Tach     | %s RPM     | ok',
+                    n / 100 % 100, n % 100, n % 9000) END""",
     "nvidia_smi": """CASE n WHEN 1 THEN 'timestamp, index, temperature.gpu, power.draw [W]'
         ELSE format('%s, %s, %s, %s.25 W', to_char(ts, 'YYYY/MM/DD HH24:MI:SS.MS'), n % 8, n % 90,
                     n % 700) END""",
@@ -73,10 +75,10 @@ def main() -> None:
     for name in ("lanl/HPC.log.gz", "bgl/sample.log.gz"):
         if path := real_data(name):
             sql("TRUNCATE raw")
-            with gzip.open(path, "rt") as log:
-                with connection().cursor().copy("COPY raw (line) FROM STDIN") as copy:
-                    for line in log:
-                        copy.write_row([line.rstrip("\n")])
+            loading = connection().cursor().copy("COPY raw (line) FROM STDIN")
+            with gzip.open(path, "rt") as log, loading as copy:
+                for line in log:
+                    copy.write_row([line.rstrip("\n")])
             measure(name, parse_events)
 
 
