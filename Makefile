@@ -7,6 +7,13 @@ ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 
 .PHONY: $(SELF_CONTAINED)
 export PG_CONFIG
+
+# What "make demo" takes reaches its script as typed, with nothing expanded.
+DEMO_ARGUMENTS = LOG YEAR ZONE ENCODING FAILURE PER
+unexport $(DEMO_ARGUMENTS)
+$(foreach name,$(DEMO_ARGUMENTS),$(if $(findstring command,$(origin $(name))), \
+	$(eval export RASFP_DEMO_$(name) := $$(value $(name)))))
+
 demo test lint bench:
 	@scripts/$@.sh $(ONLY)
 psql:
@@ -30,7 +37,7 @@ OPENBLAS_INCLUDEDIR ?= /usr/include/$(MULTIARCH)/openblas-serial
 
 PG_CPPFLAGS = -Isrc -include base/compat.h -isystem $(OPENBLAS_INCLUDEDIR) -isystem $(includedir_server)
 PG_CFLAGS = -std=gnu11 -O3 -fno-math-errno -MMD -MP -Wextra -Wno-unused-parameter \
-	-Wno-declaration-after-statement $(WERROR)
+	-Wno-declaration-after-statement -Werror=implicit-function-declaration $(WERROR)
 SHLIB_LINK = -L$(OPENBLAS_LIBDIR) -Wl,-rpath,$(OPENBLAS_LIBDIR) -Wl,-Bsymbolic -lopenblas -lsvm -lzstd -lm
 
 # Nothing here gains from JIT inlining, and bitcode would need clang.

@@ -20,6 +20,7 @@ static const char *const kind_names[] = {
     [STORED_FILTER] = "filter",           [STORED_RANKING] = "ranking",
     [STORED_NETWORK] = "network",         [STORED_DETECTOR] = "detector",
     [STORED_CORRELATION] = "correlation", [STORED_CHUNK] = "chunk",
+    [STORED_TEMPLATES] = "templates",
 };
 
 static const char *kind_name(int kind)

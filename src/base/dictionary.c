@@ -95,6 +95,16 @@ int dictionary_add(Dictionary *dictionary, Span word)
     return dictionary->count++;
 }
 
+int dictionary_add_pair(Dictionary *dictionary, int first, int second, bool *is_new)
+{
+    int pair[] = {first, second};
+    int known = dictionary->count;
+    int number = dictionary_add(dictionary, (Span){(char *)pair, sizeof(pair)});
+
+    *is_new = number == known;
+    return number;
+}
+
 static int compare_numbers(const void *a, const void *b, void *words)
 {
     return span_compare(((Span *)words)[*(const int *)a], ((Span *)words)[*(const int *)b]);

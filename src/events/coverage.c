@@ -18,12 +18,12 @@ static bool is_chasm(TimestampTz from, TimestampTz to, double length)
 Period log_body(const EventLog *log, Period within)
 {
     const EventStore *store = log->store;
-    Period span = {Max(within.since, log->span.since), Min(within.until, log->span.until)};
+    Period span = period_overlap(within, log->span);
     int64 first = events_before(store, span.since);
     int64 last = events_before(store, span.until) - 1;
 
-    if (log->is_watched || span.since >= span.until)
-        return span.since < span.until ? span : (Period){0};
+    if (log->is_watched)
+        return span;
     if (first > last)
         return (Period){0};
 

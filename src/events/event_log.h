@@ -2,7 +2,7 @@
 #ifndef RASFP_EVENTS_EVENT_LOG_H
 #define RASFP_EVENTS_EVENT_LOG_H
 
-#include "base/arguments.h"
+#include "base/relation.h"
 #include "events/event_store.h"
 #include "events/location.h"
 #include "events/maintenance.h"
@@ -19,6 +19,8 @@ typedef enum EventColumn {
     EVENT_FAILURE,
     EVENT_COLUMNS,
 } EventColumn;
+
+extern const Role *const EVENT_ROLES[EVENT_COLUMNS];
 
 /* A place that is judged from a time on, even without events: it gets a row whose count is 0. */
 typedef struct Watched {
@@ -43,7 +45,9 @@ typedef struct EventSource {
 } EventSource;
 
 typedef struct Kind {
-    Span name; /* severity|component|category|template */
+    Span name;     /* severity|component|category|template */
+    Span template; /* the end of the name */
+    TimestampTz first_seen;
     Span pair; /* from pair_name */
     Severity severity;
     bool is_failure;
@@ -54,6 +58,7 @@ typedef struct EventLog {
     int columns; /* bits of EventColumn */
     EventStore *store;
     int64 rows;
+    int64 skipped_rows; /* for their time or count */
     Period span;     /* from the first row of "events" to just after its last; empty without rows */
     bool is_watched; /* by telemetry, which the span includes */
 

@@ -7,6 +7,7 @@
 #define MASK '*'
 #define MIN_HEX_WORD 8
 #define MAX_CODE_LENGTH 32
+#define MAX_NUMBER_LENGTH 6 /* of an error code within a message */
 
 enum {
     IN_WORD = 1,
@@ -31,14 +32,44 @@ static inline int class_at(Span message, int at)
     return at < message.length ? CLASSES[(uint8)message.data[at]] : 0;
 }
 
+static inline bool has_at(Span message, int at, char wanted)
+{
+    return at >= 0 && at < message.length && message.data[at] == wanted;
+}
+
+/* "/var", "./run" or "../run". */
+static inline bool starts_path(Span message, int at)
+{
+    int slash = at + has_at(message, at, '.');
+
+    slash += slash > at && has_at(message, slash, '.');
+    return has_at(message, slash, '/') && (at == 0 || !(class_at(message, at - 1) & IN_WORD)) &&
+           ((class_at(message, slash + 1) & IN_WORD) || has_at(message, slash + 1, '.'));
+}
+
+/* A pair of hex letters in a MAC address, or the name of a day or a month. */
+static inline bool is_lettered_number(Span message, int at, int end, int classes)
+{
+    static const char names[] = "MonTueWedThuFriSatSunJanFebMarAprMayJunJulAugSepOctNovDec";
+
+    if (end - at == 2 && !(classes & NOT_HEX))
+        return has_at(message, end, ':')
+                   ? has_at(message, end + 3, ':') || has_at(message, at - 1, ':')
+                   : has_at(message, at - 1, ':') && has_at(message, at - 4, ':');
+    for (const char *name = names; end - at == 3 && message.data[at] <= 'Z' && *name != '\0';
+         name += 3)
+        if (memcmp(message.data + at, name, 3) == 0)
+            return true;
+    return false;
+}
+
 /* Returns the end of the word or file path that starts here, or "at" if none does. */
 static inline int scan_word(Span message, int at, bool *is_variable)
 {
     int end = at;
     int classes = 0;
 
-    if (message.data[at] == '/' && (at == 0 || !(class_at(message, at - 1) & IN_WORD)) &&
-        (class_at(message, at + 1) & IN_WORD)) {
+    if (starts_path(message, at)) {
         while (end < message.length && !(class_at(message, end) & IS_SPACE))
             end++;
         *is_variable = true;
@@ -46,22 +77,56 @@ static inline int scan_word(Span message, int at, bool *is_variable)
     }
     for (; class_at(message, end) & IN_WORD; end++)
         classes |= class_at(message, end);
-    *is_variable = (classes & IS_DIGIT) || (!(classes & NOT_HEX) && end - at >= MIN_HEX_WORD);
+    *is_variable = (classes & IS_DIGIT) || (!(classes & NOT_HEX) && end - at >= MIN_HEX_WORD) ||
+                   is_lettered_number(message, at, end, classes);
     return end;
+}
+
+static bool announces_code(Span word)
+{
+    static const char *const words[] = {"xid",     "sxid",       "errno", "code",
+                                        "errcode", "error_code", "signal"};
+
+    for (size_t i = 0; i < lengthof(words); i++)
+        if (span_spells(word, words[i]))
+            return true;
+    return false;
+}
+
+/* Where the number stands that such a word announces, as in "errno=5" or "Xid (PCI:0:3b): 79". */
+static int find_code(Span message, int at)
+{
+    for (; at < message.length && !(class_at(message, at) & IN_WORD); at++) {
+        const char *closing = NULL;
+        if (message.data[at] == '(' && !(class_at(message, at + 1) & IS_DIGIT))
+            closing = memchr(message.data + at, ')', Min(message.length - at, MAX_CODE_LENGTH));
+        if (closing != NULL)
+            at = (int)(closing - message.data);
+        else if (!(class_at(message, at) & IS_SPACE) && strchr(":=#-(", message.data[at]) == NULL)
+            return -1;
+    }
+    return at;
 }
 
 int template_mask(Span message, char *template)
 {
     int length = 0;
     int mask_end = -1; /* while only punctuation has followed a mask */
+    int code_at = -1;
 
     message = span_trim(message);
     for (int at = 0, end; at < message.length && length < MAX_TEMPLATE_LENGTH; at = end) {
         bool is_variable;
         end = scan_word(message, at, &is_variable);
         /* A message that is one short word is a code, such as a Blue Gene/Q message id. */
-        if (at == 0 && end == message.length && end <= MAX_CODE_LENGTH && message.data[0] != '/')
+        if (at == 0 && end == message.length && end <= MAX_CODE_LENGTH &&
+            (class_at(message, 0) & IN_WORD))
             is_variable = false;
+        if (at == code_at && end - at <= MAX_NUMBER_LENGTH && (class_at(message, at) & IN_WORD))
+            is_variable = false;
+        else if (!is_variable && end - at >= 3 && code_at < at &&
+                 announces_code((Span){message.data + at, end - at}))
+            code_at = find_code(message, end);
 
         if (end == at) {
             if (!(class_at(message, at) & IS_SPACE))

@@ -12,8 +12,6 @@
 #include "predict/backtest.h"
 #include "predict/predict_sql.h"
 
-#define APPLY_RETRAIN_EVERY APPLY_ARGUMENTS
-
 /* Intervals leave out this much on each side, and a win must be as sure. */
 #define TAIL 0.025
 
@@ -39,7 +37,7 @@ static void explain_period(const Backtest *backtest, const Predictor *predictor,
             errhidecontext(true));
 }
 
-static Backtest *backtest_of(FunctionCallInfo fcinfo)
+Backtest *backtest_of(FunctionCallInfo fcinfo)
 {
     int64 every =
         PG_ARGISNULL(APPLY_RETRAIN_EVERY)
@@ -268,7 +266,7 @@ Datum rasfp_backtest_incidents(PG_FUNCTION_ARGS)
     const TimestampTz *warned = warning_times(&backtest->records[CONTENDER_MODEL].alarms);
 
     for (int i = incidents_before(&task->incidents, backtest->period.since);
-         i < task->incidents.count; i++) {
+         i < incidents_before(&task->incidents, backtest->period.until); i++) {
         const Incident *incident = &task->incidents.items[i];
         bool missed = warned[i] == DT_NOBEGIN;
 
