@@ -23,6 +23,14 @@ static inline Period period_overlap(Period a, Period b)
     return overlap.since < overlap.until ? overlap : (Period){0};
 }
 
+/* The shortest period that holds both. An empty one adds nothing. */
+static inline Period period_hull(Period a, Period b)
+{
+    if (a.since == a.until || b.since == b.until)
+        return a.since == a.until ? b : a;
+    return (Period){Min(a.since, b.since), Max(a.until, b.until)};
+}
+
 /* Of a finite period. */
 static inline double period_length(Period period)
 {

@@ -19,13 +19,12 @@ Period log_body(const EventLog *log, Period within)
 {
     const EventStore *store = log->store;
     Period span = period_overlap(within, log->span);
+    Period watched = period_overlap(within, log->watched);
     int64 first = events_before(store, span.since);
     int64 last = events_before(store, span.until) - 1;
 
-    if (log->is_watched)
-        return span;
     if (first > last)
-        return (Period){0};
+        return watched;
 
     int64 count = last - first + 1;
     int64 strays = count < MIN_ROWS_WITH_STRAYS ? 0 : Min(2 + count / ROWS_PER_STRAY, MAX_STRAYS);
@@ -39,7 +38,7 @@ Period log_body(const EventLog *log, Period within)
     for (int64 i = last - strays + 1;
          i <= last && !is_chasm(body.until, next = event_time(store, i), length); i++)
         body.until = next;
-    return (Period){body.since, body.until + 1};
+    return period_hull((Period){body.since, body.until + 1}, watched);
 }
 
 Period log_coverage(const EventSource *source, const EventLog *log)

@@ -103,14 +103,6 @@ static bool row_is_failure(Reader *reader, const Datum *values, const bool *null
     return reader->rule == FAILURE_ALWAYS;
 }
 
-static inline void cover(EventLog *log, Period period)
-{
-    bool is_first = log->span.since == log->span.until;
-
-    log->span.since = is_first ? period.since : Min(log->span.since, period.since);
-    log->span.until = is_first ? period.until : Max(log->span.until, period.until);
-}
-
 /* The select list is the columns of EventColumn, then the time. */
 static void add_row(const Datum *values, const bool *nulls, void *state)
 {
@@ -142,7 +134,7 @@ static void add_row(const Datum *values, const bool *nulls, void *state)
     event_store_add(log->store, (Event){ts, dictionary_add(log->locations, location),
                                         kind_of(reader, values, nulls, is_failure), (uint32)count});
     if (!reader->is_second_relation)
-        cover(log, (Period){ts, ts + 1});
+        log->span = period_hull(log->span, (Period){ts, ts + 1});
     log->rows++;
 }
 
@@ -296,7 +288,9 @@ static void add_watched(Reader *reader, const EventSource *source)
             dictionary_add(reader->log->locations, span_trim(span_of(source->watched[i].location)));
         event_store_add(reader->log->store, (Event){source->watched[i].since, location,
                                                     kind_of(reader, values, nulls, false), 0});
-        cover(reader->log, (Period){source->watched[i].since, source->watched_until});
+        reader->log->watched = period_hull(
+            reader->log->watched, (Period){source->watched[i].since, source->watched_until});
+        reader->log->span = period_hull(reader->log->span, reader->log->watched);
     }
 }
 
@@ -314,7 +308,6 @@ EventLog *event_log_read(const EventSource *source)
     if (OidIsValid(source->failures))
         read_failures(&reader, source);
     add_watched(&reader, source);
-    log->is_watched = source->watched_count > 0;
     event_store_sort(log->store);
 
     describe_kinds(log, reader.keys);

@@ -59,8 +59,8 @@ typedef struct EventLog {
     EventStore *store;
     int64 rows;
     int64 skipped_rows; /* for their time or count */
-    Period span;     /* from the first row of "events" to just after its last; empty without rows */
-    bool is_watched; /* by telemetry, which the span includes */
+    Period span;    /* from the first row of "events" to just after its last; empty without rows */
+    Period watched; /* by telemetry, or empty; the span includes it */
 
     Kind *kinds;
     int kind_count;

@@ -48,10 +48,16 @@ static TimestampTz align_up(TimestampTz ts, int64 step)
     return time_after(ts, past > 0 ? step - past : -past);
 }
 
-static TimestampTz tick_after(const Schedule *schedule, const ScopeState *scope, TimestampTz ts)
+static TimestampTz tick_after(const Timeline *timeline, const ScopeState *scope, TimestampTz ts)
 {
+    const Schedule *schedule = &timeline->schedule;
+    Period watched = timeline->log->watched;
     int64 step = schedule->clock;
-    uint64 silence = (uint64)ts - (uint64)scope->last_row;
+    /* A scope with telemetry has news even while its log is silent. */
+    TimestampTz last_news = watched.since < watched.until && ts >= watched.since
+                                ? Max(scope->last_row, Min(ts, watched.until))
+                                : scope->last_row;
+    uint64 silence = (uint64)ts - (uint64)last_news;
 
     while (silence / step >= (uint64)schedule->patience)
         step *= 2;
@@ -115,7 +121,7 @@ static bool judge(Timeline *timeline, ScopeState *scope, Moment *moment)
                  .window = scope->queue.rows + scope->queue.start,
                  .window_rows = (int)(scope->queue.end - scope->queue.start)};
     if (scope->tick == ts)
-        scope->tick = tick_after(schedule, scope, ts);
+        scope->tick = tick_after(timeline, scope, ts);
     if (scope->after_row == ts)
         scope->after_row = DT_NOEND;
     if (scope->storm_end == ts)

@@ -41,10 +41,8 @@ static Clock choose_clock(const Task *task, Period period)
         if (scope_time / (double)tick <= MAX_TICKS)
             break;
     }
-    bool affordable = scopes <= FEW_SCOPES || scope_time / (double)tick <= MAX_TICKS;
-    /* A scope with telemetry has news even while its log is silent. */
-    if (task->telemetry != NULL)
-        return (Clock){tick, PG_INT32_MAX};
+    bool affordable =
+        task->telemetry != NULL || scopes <= FEW_SCOPES || scope_time / (double)tick <= MAX_TICKS;
     return (Clock){tick, affordable ? LONG_PATIENCE : SHORT_PATIENCE};
 }
 

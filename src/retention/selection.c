@@ -19,10 +19,7 @@ typedef struct Selection {
 
 static TimestampTz bucket_of(const Selection *selection, int row)
 {
-    int64 step = selection->filter->settings.snapshots.step;
-    TimestampTz time = selection->batch->times[row];
-
-    return step > 0 ? bucket_start(time, step) : time;
+    return snapshot_bucket(&selection->filter->settings.snapshots, selection->batch->times[row]);
 }
 
 /* A snapshot takes a sensor's latest reading, and the greatest of a tie. */

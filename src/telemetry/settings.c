@@ -72,6 +72,7 @@ static void names_transfer(Codec *codec, Names *names)
 void snapshot_settings_transfer(Codec *codec, SnapshotSettings *settings)
 {
     codec_int64(codec, &settings->step, 0, MAX_DURATION);
+    codec_bool(codec, &settings->centred);
     codec_int64(codec, &settings->hold, 0, MAX_DURATION);
     codec_bool(codec, &settings->whole_machine);
     codec_bool(codec, &settings->complete_only);
@@ -96,6 +97,7 @@ void names_describe(StringInfo json, const char *key, Names names)
 void snapshot_settings_describe(StringInfo json, const SnapshotSettings *settings)
 {
     json_put_duration(json, "step", settings->step);
+    json_put_bool(json, "centred", settings->centred);
     json_put_duration(json, "hold", settings->hold);
     json_put_text(json, "per", settings->whole_machine ? "machine" : "location");
     json_put_bool(json, "complete_only", settings->complete_only);

@@ -188,8 +188,10 @@ static const bool *infer_settings(SnapshotSettings *settings, Readings *readings
         return readings->has_reading;
 
     Survey survey = survey_readings(readings);
-    if (settings->step == STEP_INFERRED)
+    if (settings->step == STEP_INFERRED) {
         settings->step = survey.step;
+        settings->centred = straddles_steps(readings, survey.step);
+    }
     if (settings->find_counters) {
         Dictionary *counters = dictionary_of(settings->counters, "counters");
         for (int i = 0; i < readings->sensors->count; i++)
@@ -244,7 +246,7 @@ void snapshots_label(Snapshots *snapshots, Oid events)
     Period period = snapshots->span;
 
     if (period.since < period.until) {
-        period = (Period){bucket_start(period.since, step), period.until + step};
+        period = (Period){snapshot_bucket(&snapshots->settings, period.since), period.until + step};
         snapshots->aligner->faults = faults_read(events, period, snapshots->places);
     }
     snapshots->has_labels = true;
@@ -299,7 +301,7 @@ static bool take_bucket(Snapshots *snapshots)
 
     if (aligner->ahead == NULL)
         return false;
-    aligner->snapshot.bucket = bucket_start(aligner->ahead->time, step);
+    aligner->snapshot.bucket = snapshot_bucket(&snapshots->settings, aligner->ahead->time);
     aligner->due_count = aligner->due_sent = 0;
     aligner->shared = (Pending){DT_NOBEGIN, LABEL_UNKNOWN};
     do

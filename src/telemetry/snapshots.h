@@ -37,6 +37,7 @@ void names_describe(StringInfo json, const char *key, Names names);
 
 typedef struct SnapshotSettings {
     int64 step;         /* the length of a bucket */
+    bool centred;       /* buckets lie around the multiples of step, not between them */
     int64 hold;         /* a missing reading takes the last one, if that is at most this old */
     bool whole_machine; /* one snapshot a bucket, whose sensors are named place/sensor */
     bool complete_only; /* drop snapshots that lack a reading */
@@ -52,7 +53,7 @@ typedef struct SnapshotSettings {
 } SnapshotSettings;
 
 typedef struct TelemetrySnapshot {
-    TimestampTz bucket; /* its start; buckets are aligned to 1970-01-01 UTC */
+    TimestampTz bucket; /* its start */
     TimestampTz time;   /* of its latest row */
     int place;          /* an index into "places" */
     bool labelled;      /* some row's "abnormal" is not NULL */
@@ -124,7 +125,15 @@ void snapshots_close(Snapshots *snapshots);
 void clean_readings(const SnapshotSettings *settings, Names sensors, const TimestampTz *times,
                     double *readings, int64 count);
 
-/* The start of the bucket that holds a finite time. */
+/* The last multiple of a step, counted from 1970-01-01 UTC, up to a finite time. */
 TimestampTz bucket_start(TimestampTz time, int64 step);
+
+/* The start of the snapshot's bucket that holds a finite time. */
+static inline TimestampTz snapshot_bucket(const SnapshotSettings *settings, TimestampTz time)
+{
+    int64 early = settings->centred ? settings->step / 2 : 0;
+
+    return bucket_start(time + early, settings->step) - early;
+}
 
 #endif

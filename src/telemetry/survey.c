@@ -4,6 +4,7 @@
 
 #include "base/job.h"
 #include "base/memory.h"
+#include "telemetry/snapshots.h"
 #include "telemetry/survey.h"
 
 /* Gaps are counted in classes a sixteenth of a doubling wide, or less. */
@@ -11,6 +12,10 @@
 #define GAP_CLASSES (64 << GAP_CLASS_BITS)
 
 #define MIN_COUNTER_RISES 20
+
+#define PHASES 8
+#define MAX_PHASE_ROWS 200000
+#define MIN_STRADDLING_SHARE 0.01
 
 /* One sensor at one place. A value counts once its time has passed, as a tie may yet replace it. */
 typedef struct Series {
@@ -150,4 +155,20 @@ Survey survey_readings(Readings *readings)
         survey.is_counter[i] = is_counter(readings->sensors->words[i].data, &movements[i]);
     pfree(all);
     return survey;
+}
+
+bool straddles_steps(Readings *readings, int64 step)
+{
+    int64 in_phase[PHASES] = {0};
+    int64 rows = 0;
+    const ReadingRow *row;
+
+    for (; step >= PHASES && rows < MAX_PHASE_ROWS && (row = readings_next(readings)) != NULL;
+         rows++)
+        in_phase[(row->time - bucket_start(row->time, step)) * PHASES / step]++;
+    readings_rewind(readings);
+
+    int64 at_edge = Min(in_phase[PHASES - 1], in_phase[0]);
+    int64 halfway = Min(in_phase[PHASES / 2 - 1], in_phase[PHASES / 2]);
+    return (double)at_edge > MIN_STRADDLING_SHARE * (double)rows && at_edge > 4 * halfway;
 }

@@ -13,4 +13,8 @@ typedef struct Survey {
 /* Leaves the readings rewound. */
 Survey survey_readings(Readings *readings);
 
+/* Whether rows jitter across the multiples of a step, and keep clear of the times halfway between.
+ */
+bool straddles_steps(Readings *readings, int64 step);
+
 #endif

@@ -39,6 +39,10 @@ SET statement_timeout = '60 s';
 SELECT is(train('strays', 'logistic', 'strays', '{"telemetry_alone": true}'), 'logistic', 'with rows dated 1970 and 9999');
 SELECT set_eq($$SELECT ts, scope, probability FROM rasfp.predict('strays', 'events')$$,
               $$SELECT ts, scope, probability FROM rasfp.predict('logistic', 'events')$$, 'the model and its predictions are the same');
+CREATE VIEW stray_events AS TABLE events UNION ALL VALUES (timestamptz '0001-01-01', 'node001', 'INFO'), ('9999-01-01', 'node002', 'INFO');
+SELECT results_eq($$SELECT incidents, alarms, f1, until FROM rasfp.backtest('logistic', 'stray_events')$$,
+                  $$SELECT incidents, alarms, f1, until FROM rasfp.backtest('logistic', 'events')$$, 'stray events change no score');
+SELECT isnt_empty($$SELECT FROM rasfp.predict('logistic', 'stray_events')$$, 'and predict gets past them');
 RESET statement_timeout;
 
 SELECT throws_like($$SELECT train('x', 'cnn', 'fleet')$$, '%can use telemetry', 'a method that would ignore it');

@@ -138,4 +138,9 @@ SELECT throws_like($$SELECT rasfp.snapshots('no_sensor')$$, '%no numeric column%
 SELECT throws_like($$SELECT rasfp.snapshots('wide', options => '{"stepp": "1 s"}')$$, 'unknown option%', 'an unknown option');
 SELECT throws_like($$SELECT rasfp.snapshots(NULL)$$, 'telemetry must not be null', 'no relation');
 SELECT throws_like($$SELECT rasfp.snapshots('wide', others => '{NULL}')$$, '%must not hold a null', 'a null among the others');
+CREATE TABLE jittered AS
+SELECT timestamptz '2025-01-01' + n * interval '1 min' + (random() * 4 - 2) * interval '1 s' AS ts, n::float8 AS reading
+FROM generate_series(1, 500) AS n;
+SELECT is(count(*), 500::bigint, 'jitter around the minute loses no reading') FROM rasfp.snapshots('jittered');
+
 SELECT * FROM finish();
