@@ -21,6 +21,9 @@
 /* In a fault of the whole fleet, a place keeps a cause of its own from this score on. */
 #define OWN_FAULT 2
 
+/* For this many steps after the fleet's shift, the averages of its errors may still alarm. */
+#define AFTERMATH 60
+
 /* A reading this near to 0, in its scale, may well stay there. */
 #define AT_REST 0.1
 
@@ -42,7 +45,8 @@ typedef struct AutoScan {
     const Bucket *bucket;
     double shift; /* the fleet's, as a share of its limit */
     int shifted_sensor;
-    Cause silence; /* CAUSE_FLEET when most places are silent */
+    TimestampTz *last_shifted; /* by sensor: a bucket */
+    Cause silence;             /* CAUSE_FLEET when most places are silent */
 
     int places;
     Attendance *attendance;
@@ -66,6 +70,24 @@ static bool shares_shift(const AutoScan *scan, const Observation *o)
 
     return scan->shift >= 1 &&
            (scan->bucket->shift[i] > 0 ? own : -own) >= scan->model->shift_limits[i] / 2;
+}
+
+static void note_shifts(AutoScan *scan)
+{
+    scan->shift = fleet_shift(scan->model, scan->bucket->shift, scan->width, &scan->shifted_sensor);
+    for (int i = 0; i < scan->width && scan->shift >= 1; i++)
+        if (fabsf(scan->bucket->shift[i]) >= scan->model->shift_limits[i])
+            scan->last_shifted[i] = scan->bucket->start;
+}
+
+/* Whether the sensor most to blame is one that lately moved in the whole fleet. */
+static bool is_aftermath(const AutoScan *scan)
+{
+    int worst;
+
+    return rank_blame(scan->blame, scan->width, 1, &worst) == 1 &&
+           scan->last_shifted[worst] != DT_NOBEGIN &&
+           elapsed(scan->last_shifted[worst], scan->bucket->start) / scan->step <= AFTERMATH;
 }
 
 static void blame_fleet(AutoScan *scan)
@@ -180,6 +202,10 @@ static void judge(AutoScan *scan, const Observation *o)
         explain(scan, o, &finding);
     if (finding.cause == CAUSE_HISTORY || finding.cause == CAUSE_PEERS)
         find_culprits(scan, &finding);
+    if (finding.cause == CAUSE_HISTORY && peers < 1 && is_aftermath(scan)) {
+        finding.cause = CAUSE_FLEET;
+        explain(scan, o, &finding);
+    }
     scan->handler(&finding, scan->state);
 }
 
@@ -243,7 +269,7 @@ static void scan_bucket(AutoScan *scan, TimestampTz since)
     TimestampTz latest = bucket->start;
 
     take_attendance(scan);
-    scan->shift = fleet_shift(scan->model, bucket->shift, scan->width, &scan->shifted_sensor);
+    note_shifts(scan);
     for (const Observation *o = bucket->observations; o < bucket->observations + bucket->count;
          o++) {
         latest = Max(latest, o->snapshot.time);
@@ -271,6 +297,7 @@ void scan_auto(const Detector *detector, Snapshots *snapshots, TimestampTz since
                      .step = snapshots->settings.step,
                      .handler = handler,
                      .state = state,
+                     .last_shifted = budget_array(TimestampTz, detector->width, WHAT),
                      .places = snapshots->places.count,
                      .attendance = budget_array(Attendance, snapshots->places.count, WHAT),
                      .blame = budget_array(float, detector->width, WHAT),
@@ -279,6 +306,8 @@ void scan_auto(const Detector *detector, Snapshots *snapshots, TimestampTz since
                      .usual = budget_array(float, detector->width, WHAT),
                      .is_culprit = budget_array(bool, detector->width, WHAT)};
 
+    for (int i = 0; i < scan.width; i++)
+        scan.last_shifted[i] = DT_NOBEGIN;
     for (int i = 0; i < scan.places; i++)
         scan.attendance[i].last_heard = DT_NOBEGIN;
     while ((scan.bucket = tracker_next(tracker)) != NULL)

@@ -191,6 +191,25 @@ static void find_anomalous_peers(Judge *judge, int64 near)
     }
 }
 
+/* A place can alarm before the fleet's shift is known. Its leading sensor tells if it was that. */
+static void join_fleet_faults(Judge *judge, int64 near)
+{
+    AnomalyPoint *points = judge->verdicts.points, *end = points + judge->verdicts.count;
+    const AnomalyPoint **next = budget_array(const AnomalyPoint *, judge->width, WHAT);
+
+    for (int64 at = judge->verdicts.count - 1; at >= 0; at--) {
+        AnomalyPoint *point = &points[at];
+
+        if (point->cause == CAUSE_FLEET && point->sensor != NO_SENSOR)
+            next[point->sensor] = point;
+        else if (point->cause == CAUSE_HISTORY && point->rank == 1 && next[point->sensor] != NULL &&
+                 !lies_before(point, next[point->sensor], near))
+            do
+                point->cause = CAUSE_FLEET;
+            while (++point < end && point->rank > 1);
+    }
+}
+
 Verdicts find_verdicts(const Detector *detector, Snapshots *snapshots, TimestampTz since,
                        int64 near)
 {
@@ -215,6 +234,7 @@ Verdicts find_verdicts(const Detector *detector, Snapshots *snapshots, Timestamp
                   &judge);
     sort_points(verdicts->points, verdicts->count);
     find_anomalous_peers(&judge, near);
+    join_fleet_faults(&judge, near);
     for (int64 i = 0; i < verdicts->count; i++)
         if (verdicts->points[i].time >= since)
             verdicts->points[kept++] = verdicts->points[i];
@@ -266,7 +286,7 @@ char *point_sentence(const Detector *detector, const AnomalyPoint *point)
         return psprintf("%s stuck at %s", name, rounded(point->reading, NAN));
     if (isnan(point->expected))
         return psprintf("%s %s", name, reading);
-    if (point->cause == CAUSE_FLEET)
+    if (point->cause == CAUSE_FLEET && point->given[0] == NO_SENSOR)
         return psprintf("%s %s, usually %s; most places moved too", name, reading, expected);
     if (point->given[0] == NO_SENSOR)
         return psprintf("%s %s, %s %s", name, reading,

@@ -126,6 +126,19 @@ SELECT FROM changed(format($$DELETE FROM changed WHERE location NOT IN (%L, %L) 
 SELECT results_eq($$SELECT location, places FROM rasfp.anomaly_episodes('d', 'changed') WHERE sentence LIKE 'no readings%'$$,
                   $$VALUES (NULL, 6::bigint)$$, 'silence from most nodes is one episode');
 
+-- A fault of the fleet has a beginning and an end
+CREATE FUNCTION cooling_lost() RETURNS regclass
+RETURN changed($$UPDATE changed SET inlet_temp = inlet_temp + 9, cpu0_temp = cpu0_temp + 9, cpu1_temp = cpu1_temp + 9,
+                 dimm_temp = dimm_temp + 9, disk_temp = disk_temp + 9 WHERE ts >= '2025-01-13 10:00' AND ts < '2025-01-13 12:00'$$);
+CREATE VIEW after_cooling AS
+SELECT location, places FROM rasfp.anomaly_episodes('d', 'changed', '2025-01-13 09:00', '2025-01-13 16:00');
+SELECT FROM cooling_lost();
+SELECT results_eq('TABLE after_cooling', 'VALUES (NULL, 8::bigint)', 'the alarms that fade after it are the same episode');
+UPDATE changed SET ts = ts + interval '1 s' * ascii(md5(location));
+SELECT results_eq('TABLE after_cooling', 'VALUES (NULL, 8::bigint)', 'as are the first, when nodes report at different instants');
+UPDATE changed SET inlet_temp = inlet_temp + 9 WHERE location = :'node' AND ts >= '2025-01-13 12:00';
+SELECT ok(:'node' IN (SELECT location FROM after_cooling), 'a node that stays hot has its own');
+
 -- Missing readings
 SELECT FROM changed($$UPDATE changed SET cpu1_temp = NULL, total_power = CASE WHEN random() < 0.3 THEN 'NaN' ELSE total_power END,
                       fan1 = CASE WHEN random() < 0.5 THEN fan1 END$$);
