@@ -158,13 +158,14 @@ static float fit_spikiness(const Fit *fit, int sensor)
 /* A sensor that held still for much of training is never called stuck. */
 static float fit_stuck_limit(const Fit *fit, int sensor, int64 step)
 {
-    const Sample *sample = fit->sample;
+    Sample *sample = fit->sample;
+    double present = (double)sample_readings(sample, sensor, 0, sample->count) / sample->count;
     double longest = trace_quantile(fit, TRACE_REPEATS, sensor, 0, sample->count, STUCK_QUANTILE);
     double limit = Max(MIN_REPEATS, STUCK_MARGIN * longest);
     bool is_known = longest <= (double)sample->eligible / sample->places / 4;
+    bool fits_a_week = limit * (double)step < present * (double)tracker_week(step);
 
-    return is_known && limit * (double)step < (double)tracker_week(step) ? (float)limit
-                                                                         : NEVER_STUCK;
+    return is_known && fits_a_week ? (float)limit : NEVER_STUCK;
 }
 
 /* The least change that the sensor showed, scaled; 1 if it never changed. */

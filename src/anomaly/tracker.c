@@ -265,7 +265,7 @@ static void update_place(Tracker *tracker, Place *place)
     for (int i = 0; i < width; i++) {
         float now_read = scaled[i], before = previous[i];
         float kept = now_read == before ? 1 : 0;
-        repeats[i] = (repeats[i] + 1) * kept;
+        repeats[i] = isnan(now_read) ? repeats[i] : (repeats[i] + 1) * kept;
         previous[i] = isnan(now_read) ? before : now_read;
     }
 }

@@ -29,7 +29,7 @@ typedef struct Observation {
     float *scaled;
     const float *week;     /* the median of VIEW_WEEK, without the time of day */
     const float *energies; /* VIEWS x sensors: recent squared errors, 0 where there is none */
-    const float *repeats;  /* for how many snapshots the reading has not changed */
+    const float *repeats;  /* how many readings in a row were the same */
 } Observation;
 
 typedef struct Bucket {

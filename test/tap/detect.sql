@@ -139,6 +139,11 @@ SELECT results_eq('TABLE after_cooling', 'VALUES (NULL, 8::bigint)', 'as are the
 UPDATE changed SET inlet_temp = inlet_temp + 9 WHERE location = :'node' AND ts >= '2025-01-13 12:00';
 SELECT ok(:'node' IN (SELECT location FROM after_cooling), 'a node that stays hot has its own');
 
+SELECT FROM changed(format($$UPDATE changed SET input_voltage = CASE WHEN extract(minute FROM ts) > 0 THEN 230.1 END
+                             WHERE location = %L AND ts >= '2025-01-13'$$, :'node'));
+SELECT results_eq($$SELECT location, sensors FROM rasfp.anomaly_episodes('d', 'changed') WHERE cause = 'stuck'$$,
+                  format($$VALUES (%L, '{input_voltage}'::text[])$$, :'node'), 'a missing reading an hour hides no stuck sensor');
+
 -- Missing readings
 SELECT FROM changed($$UPDATE changed SET cpu1_temp = NULL, total_power = CASE WHEN random() < 0.3 THEN 'NaN' ELSE total_power END,
                       fan1 = CASE WHEN random() < 0.5 THEN fan1 END$$);
