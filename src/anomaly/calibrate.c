@@ -48,6 +48,7 @@ static const double MIN_VIEW_RANGE[VIEWS] = {
 /* The fleet's shift is limited to this many times its typical peak, or a place's typical error. */
 #define SHIFT_MARGIN 3
 #define SHIFT_PERIODS 8
+#define STRAYS 0.01
 
 #define STUCK_QUANTILE 0.999
 #define STUCK_MARGIN 10
@@ -181,6 +182,26 @@ static double resolution(const Fit *fit, int sensor, double scale)
     return least / scale;
 }
 
+/* Without a few rows far from the rest, such as one of 1970, which would leave the rest one period.
+ */
+static Period span_of_most(Sample *sample, Period span)
+{
+    TimestampTz ends[2];
+
+    for (int end = 0; end < 2; end++) {
+        for (int row = 0; row < sample->count; row++)
+            sample->column[row] = (double)sample->buckets[row];
+        ends[end] = (TimestampTz)sample_quantile(sample, sample->count, end ? 1 - STRAYS : STRAYS);
+    }
+
+    int64 length = elapsed(ends[0], ends[1]);
+    if (length > 0 && ends[0] > span.since && elapsed(span.since, ends[0]) > length)
+        span.since = ends[0];
+    if (length > 0 && ends[1] < span.until && elapsed(ends[1], span.until) > length)
+        span.until = ends[1];
+    return span;
+}
+
 /* What the fleet does in half of training's periods is no fault. */
 static float fit_shift_limit(const Fit *fit, int sensor, Period span, double scale)
 {
@@ -192,7 +213,7 @@ static float fit_shift_limit(const Fit *fit, int sensor, Period span, double sca
         peaks[i] = -1;
     for (int row = 0; row < sample->count; row++) {
         double along = period_fraction(span, Max(sample->buckets[row], span.since));
-        double *peak = &peaks[Min((int)(along * SHIFT_PERIODS), SHIFT_PERIODS - 1)];
+        double *peak = &peaks[(int)Min(along * SHIFT_PERIODS, SHIFT_PERIODS - 1)];
         *peak = Max(*peak, fabsf(trace_of(fit, row, TRACE_SHIFT)[sensor]));
     }
     for (int i = 0; i < SHIFT_PERIODS; i++)
@@ -365,13 +386,15 @@ AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots, do
     fit.values = budget_array(double, rows, WHAT);
     fit.is_faulty = budget_array(bool, rows, WHAT);
     replay(&fit, norms, snapshots);
+
+    Period span = span_of_most(sample, snapshots->span);
     for (int i = 0; i < fit.width; i++) {
         job_progress("calibrating a detector", (double)i / fit.width);
         fit_noise(&fit, i);
         result->spikiness[i] = fit_spikiness(&fit, i);
         result->stuck_after[i] = fit_stuck_limit(&fit, i, snapshots->settings.step);
         if (result->across != NULL)
-            result->shift_limits[i] = fit_shift_limit(&fit, i, snapshots->span, norms->scales[i]);
+            result->shift_limits[i] = fit_shift_limit(&fit, i, span, norms->scales[i]);
     }
 
     int sides = result->across != NULL ? SIDES : 1;

@@ -144,6 +144,15 @@ SELECT FROM changed(format($$UPDATE changed SET input_voltage = CASE WHEN extrac
 SELECT results_eq($$SELECT location, sensors FROM rasfp.anomaly_episodes('d', 'changed') WHERE cause = 'stuck'$$,
                   format($$VALUES (%L, '{input_voltage}'::text[])$$, :'node'), 'a missing reading an hour hides no stuck sensor');
 
+SELECT FROM cooling_lost();
+INSERT INTO changed (ts, location, inlet_temp) VALUES ('1970-01-01', :'node', 22);
+SELECT FROM rasfp.train_detector('early', 'changed');
+UPDATE changed SET ts = '9999-01-01' WHERE ts = '1970-01-01';
+SELECT FROM rasfp.train_detector('late', 'changed');
+SELECT is((SELECT mode() WITHIN GROUP (ORDER BY cause) FROM rasfp.detect(model, 'changed', '2025-01-13 10:00', '2025-01-13 12:00')),
+          'fleet', format('one %s stray time does not make a loss of cooling in training usual', model))
+FROM unnest('{early,late}'::text[]) AS model;
+
 -- Missing readings
 SELECT FROM changed($$UPDATE changed SET cpu1_temp = NULL, total_power = CASE WHEN random() < 0.3 THEN 'NaN' ELSE total_power END,
                       fan1 = CASE WHEN random() < 0.5 THEN fan1 END$$);
