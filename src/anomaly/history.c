@@ -4,6 +4,9 @@
 
 #include "anomaly/history.h"
 
+/* An hour this many scales from its day's median is left out of the day's mean. */
+#define WILD_HOUR 10
+
 History history_create(int width, float *memory)
 {
     Size size = width;
@@ -44,7 +47,7 @@ static void column_medians(const float *rows, int count, int width, const float 
         for (int i = 0; i < width; i++) {
             float value = rows[row * width + i];
 
-            if (isnan(value))
+            if (isnan(value) && stand_ins != NULL)
                 value = stand_ins[i];
             if (isnan(value))
                 value = ends[i], ends[i] = -value;
@@ -66,21 +69,22 @@ static float *slot(float *ring, int slots, int64 number, int width)
 }
 
 /* Means keep the linear relations among sensors, which medians would not. */
-static void close_day(History *history, int64 day)
+static void close_day(History *history, int64 day, float *work)
 {
     float *means = slot(history->days, HISTORY_DAYS, day, history->width);
 
+    column_medians(history->hours, HOURS_PER_DAY, history->width, NULL, means, work);
     for (Size i = 0; i < (Size)history->width; i++) {
         float sum = 0, count = 0;
 
         for (Size hour = 0; hour < HOURS_PER_DAY; hour++)
-            if (!isnan(history->hours[hour * history->width + i]))
+            if (fabsf(history->hours[hour * history->width + i] - means[i]) <= WILD_HOUR)
                 sum += history->hours[hour * history->width + i], count++;
         means[i] = sum / count;
     }
 }
 
-static void close_hour(History *history, int64 hour)
+static void close_hour(History *history, int64 hour, float *work)
 {
     float *means = slot(history->hours, HOURS_PER_DAY, hour, history->width);
 
@@ -89,7 +93,7 @@ static void close_hour(History *history, int64 hour)
         history->sums[i] = history->counts[i] = 0;
     }
     if ((hour + 1) % HOURS_PER_DAY == 0)
-        close_day(history, (hour + 1) / HOURS_PER_DAY);
+        close_day(history, (hour + 1) / HOURS_PER_DAY, work);
 }
 
 static void advance(History *history, int64 hour, float *work)
@@ -98,7 +102,7 @@ static void advance(History *history, int64 hour, float *work)
 
     for (int64 past = Max(history->hour, hour - HISTORY_REACH); history->has_begun && past < hour;
          past++) {
-        close_hour(history, past);
+        close_hour(history, past, work);
         is_new_day |= (past + 1) % HOURS_PER_DAY == 0;
     }
     if (is_new_day)

@@ -172,5 +172,8 @@ UPDATE server SET requests = 100 - requests WHERE ts BETWEEN '2025-02-10 12:00' 
 UPDATE server SET constant = 11 WHERE ts = '2025-02-20 12:00';
 SELECT results_eq($$SELECT anomalous, sensors[1] FROM rasfp.detect('server', 'server') WHERE ts IN ('2025-02-10 18:00', '2025-02-20 12:00') ORDER BY ts$$,
                   $$VALUES (true, 'requests'), (true, 'constant')$$, 'a day''s level at night is found, and a constant that moves');
+UPDATE server SET steady = 1e6 WHERE ts BETWEEN '2025-01-25' AND '2025-01-30' AND ts::time = '12:00';
+SELECT cmp_ok(avg(anomalous::int), '<', 0.02, 'a wild reading each day does not become the usual level')
+FROM rasfp.detect('server', 'server', '2025-01-31', '2025-02-02');
 
 SELECT * FROM finish();
