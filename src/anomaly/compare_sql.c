@@ -55,14 +55,21 @@ static void put_figures(Rows *rows, const Detector *detector, Oid telemetry, Oid
     put_double(rows, confusion_false_positive_rate(confusion));
 }
 
-/* Halfway through the rows before "until". */
+/* Halfway through the snapshots before "until": by count, which no stray time moves. */
 static TimestampTz halfway(Oid telemetry, TimestampTz until)
 {
     SnapshotSettings settings = reading_settings(NULL);
     Snapshots *snapshots = snapshots_open(&telemetry, 1, (Period){DT_NOBEGIN, until}, &settings);
+    TimestampTz middle = 0;
+    int64 count = 0;
 
+    while (snapshots_next(snapshots) != NULL)
+        count++;
+    snapshots_rewind(snapshots);
+    for (int64 i = 0; i < Min(count, count / 2 + 1); i++)
+        middle = snapshots_next(snapshots)->bucket;
     snapshots_close(snapshots);
-    return snapshots->span.since / 2 + snapshots->span.until / 2;
+    return middle;
 }
 
 /* With a model, one row for it. With none, a row for each method, trained on what comes before. */

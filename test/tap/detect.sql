@@ -80,6 +80,9 @@ SELECT cmp_ok(avg(anomalous::int), '>', 0.9, 'and are still found')
 FROM rasfp.detect('troubled', 'unlabelled') JOIN troubled USING (ts, location) WHERE abnormal;
 SELECT is(snapshots, (SELECT count(*) FROM troubled WHERE NOT abnormal), 'rows labelled abnormal are not trained on')
 FROM rasfp.train_detector('labelled', 'troubled');
+INSERT INTO troubled (ts, location, inlet_temp) VALUES ('1970-01-01', :'node', 22);
+SELECT results_eq($$SELECT * FROM rasfp.compare_detectors('troubled')$$,
+                  $$SELECT * FROM rasfp.compare_detectors('troubled', since => '2025-01-06')$$, 'a stray time does not move the first half');
 
 -- A fleet
 CREATE FUNCTION changed(change text) RETURNS regclass LANGUAGE plpgsql AS $$
