@@ -66,7 +66,7 @@ static TimestampTz halfway(Oid telemetry, TimestampTz until)
     while (snapshots_next(snapshots) != NULL)
         count++;
     snapshots_rewind(snapshots);
-    for (int64 i = 0; i < Min(count, count / 2 + 1); i++)
+    for (int64 i = 0; i < Min(count, (count + 1) / 2 + 1); i++)
         middle = snapshots_next(snapshots)->bucket;
     snapshots_close(snapshots);
     return middle;

@@ -80,14 +80,16 @@ static void note_shifts(AutoScan *scan)
             scan->last_shifted[i] = scan->bucket->start;
 }
 
-/* Whether the sensor most to blame is one that lately moved in the whole fleet. */
-static bool is_aftermath(const AutoScan *scan)
+/* Whether the sensor most to blame lately moved in the whole fleet, and is now as in the rest. */
+static bool is_aftermath(const AutoScan *scan, const Observation *o, double peers)
 {
-    int worst;
+    int i;
 
-    return rank_blame(scan->blame, scan->width, 1, &worst) == 1 &&
-           scan->last_shifted[worst] != DT_NOBEGIN &&
-           elapsed(scan->last_shifted[worst], scan->bucket->start) / scan->step <= AFTERMATH;
+    if (rank_blame(scan->blame, scan->width, 1, &i) == 0 || scan->last_shifted[i] == DT_NOBEGIN ||
+        elapsed(scan->last_shifted[i], scan->bucket->start) / scan->step > AFTERMATH)
+        return false;
+    return peers < 1 ||
+           fabsf(o->scaled[i] - o->week[i] - scan->bucket->daily[i]) < scan->model->shift_limits[i];
 }
 
 static void blame_fleet(AutoScan *scan)
@@ -202,7 +204,7 @@ static void judge(AutoScan *scan, const Observation *o)
         explain(scan, o, &finding);
     if (finding.cause == CAUSE_HISTORY || finding.cause == CAUSE_PEERS)
         find_culprits(scan, &finding);
-    if (finding.cause == CAUSE_HISTORY && peers < 1 && is_aftermath(scan)) {
+    if (finding.cause == CAUSE_HISTORY && is_aftermath(scan, o, peers)) {
         finding.cause = CAUSE_FLEET;
         explain(scan, o, &finding);
     }

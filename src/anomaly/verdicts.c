@@ -191,22 +191,25 @@ static void find_anomalous_peers(Judge *judge, int64 near)
     }
 }
 
-/* A place can alarm before the fleet's shift is known. Its leading sensor tells if it was that. */
+/* A place can alarm just before the fleet's shift is known. Its leading sensor tells if it did. */
 static void join_fleet_faults(Judge *judge, int64 near)
 {
-    AnomalyPoint *points = judge->verdicts.points, *end = points + judge->verdicts.count;
+    AnomalyPoint *points = judge->verdicts.points;
     const AnomalyPoint **next = budget_array(const AnomalyPoint *, judge->width, WHAT);
 
     for (int64 at = judge->verdicts.count - 1; at >= 0; at--) {
         AnomalyPoint *point = &points[at];
 
-        if (point->cause == CAUSE_FLEET && point->sensor != NO_SENSOR)
+        if (point->sensor == NO_SENSOR)
+            continue;
+        if (point->cause == CAUSE_FLEET)
             next[point->sensor] = point;
-        else if (point->cause == CAUSE_HISTORY && point->rank == 1 && next[point->sensor] != NULL &&
-                 !lies_before(point, next[point->sensor], near))
-            do
+
+        const AnomalyPoint *known = next[point->sensor];
+        bool begins_alarm = at == 0 || lies_before(point - 1, point, near);
+        if (begins_alarm && known != NULL && !lies_before(point, known, near))
+            for (; point < known && point->cause == CAUSE_HISTORY; point++)
                 point->cause = CAUSE_FLEET;
-            while (++point < end && point->rank > 1);
     }
 }
 

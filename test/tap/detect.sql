@@ -156,6 +156,11 @@ SELECT is((SELECT mode() WITHIN GROUP (ORDER BY cause) FROM rasfp.detect(model, 
           'fleet', format('one %s stray time does not make a loss of cooling in training usual', model))
 FROM unnest('{early,late}'::text[]) AS model;
 
+SELECT FROM cooling_lost();
+UPDATE changed SET inlet_temp = inlet_temp + 9 WHERE location = :'node' AND ts >= '2025-01-13 09:00' AND ts < '2025-01-13 10:00';
+SELECT is(started, '2025-01-13 10:00', 'a node that was hot before does not make the fleet''s fault begin earlier')
+FROM rasfp.anomaly_episodes('d', 'changed', '2025-01-13 09:00') WHERE location IS NULL;
+
 -- Missing readings
 SELECT FROM changed($$UPDATE changed SET cpu1_temp = NULL, total_power = CASE WHEN random() < 0.3 THEN 'NaN' ELSE total_power END,
                       fan1 = CASE WHEN random() < 0.5 THEN fan1 END$$);
