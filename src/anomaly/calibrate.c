@@ -48,6 +48,7 @@ static const double MIN_VIEW_RANGE[VIEWS] = {
 /* The fleet's shift is limited to this many times its typical peak, or a place's typical error. */
 #define SHIFT_MARGIN 3
 #define SHIFT_PERIODS 8
+#define STRAYS 0.01
 
 #define STUCK_QUANTILE 0.999
 #define STUCK_MARGIN 10
@@ -158,13 +159,14 @@ static float fit_spikiness(const Fit *fit, int sensor)
 /* A sensor that held still for much of training is never called stuck. */
 static float fit_stuck_limit(const Fit *fit, int sensor, int64 step)
 {
-    const Sample *sample = fit->sample;
+    Sample *sample = fit->sample;
+    double present = (double)sample_readings(sample, sensor, 0, sample->count) / sample->count;
     double longest = trace_quantile(fit, TRACE_REPEATS, sensor, 0, sample->count, STUCK_QUANTILE);
     double limit = Max(MIN_REPEATS, STUCK_MARGIN * longest);
     bool is_known = longest <= (double)sample->eligible / sample->places / 4;
+    bool fits_a_week = limit * (double)step < present * (double)tracker_week(step);
 
-    return is_known && limit * (double)step < (double)tracker_week(step) ? (float)limit
-                                                                         : NEVER_STUCK;
+    return is_known && fits_a_week ? (float)limit : NEVER_STUCK;
 }
 
 /* The least change that the sensor showed, scaled; 1 if it never changed. */
@@ -180,6 +182,26 @@ static double resolution(const Fit *fit, int sensor, double scale)
     return least / scale;
 }
 
+/* Without a few rows far from the rest, such as one of 1970, which would leave the rest one period.
+ */
+static Period span_of_most(Sample *sample, Period span)
+{
+    TimestampTz ends[2];
+
+    for (int end = 0; end < 2; end++) {
+        for (int row = 0; row < sample->count; row++)
+            sample->column[row] = (double)sample->buckets[row];
+        ends[end] = (TimestampTz)sample_quantile(sample, sample->count, end ? 1 - STRAYS : STRAYS);
+    }
+
+    int64 length = elapsed(ends[0], ends[1]);
+    if (length > 0 && ends[0] > span.since && elapsed(span.since, ends[0]) > length)
+        span.since = ends[0];
+    if (length > 0 && ends[1] < span.until && elapsed(ends[1], span.until) > length)
+        span.until = ends[1];
+    return span;
+}
+
 /* What the fleet does in half of training's periods is no fault. */
 static float fit_shift_limit(const Fit *fit, int sensor, Period span, double scale)
 {
@@ -191,7 +213,7 @@ static float fit_shift_limit(const Fit *fit, int sensor, Period span, double sca
         peaks[i] = -1;
     for (int row = 0; row < sample->count; row++) {
         double along = period_fraction(span, Max(sample->buckets[row], span.since));
-        double *peak = &peaks[Min((int)(along * SHIFT_PERIODS), SHIFT_PERIODS - 1)];
+        double *peak = &peaks[(int)Min(along * SHIFT_PERIODS, SHIFT_PERIODS - 1)];
         *peak = Max(*peak, fabsf(trace_of(fit, row, TRACE_SHIFT)[sensor]));
     }
     for (int i = 0; i < SHIFT_PERIODS; i++)
@@ -364,13 +386,15 @@ AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots, do
     fit.values = budget_array(double, rows, WHAT);
     fit.is_faulty = budget_array(bool, rows, WHAT);
     replay(&fit, norms, snapshots);
+
+    Period span = span_of_most(sample, snapshots->span);
     for (int i = 0; i < fit.width; i++) {
         job_progress("calibrating a detector", (double)i / fit.width);
         fit_noise(&fit, i);
         result->spikiness[i] = fit_spikiness(&fit, i);
         result->stuck_after[i] = fit_stuck_limit(&fit, i, snapshots->settings.step);
         if (result->across != NULL)
-            result->shift_limits[i] = fit_shift_limit(&fit, i, snapshots->span, norms->scales[i]);
+            result->shift_limits[i] = fit_shift_limit(&fit, i, span, norms->scales[i]);
     }
 
     int sides = result->across != NULL ? SIDES : 1;

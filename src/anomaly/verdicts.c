@@ -191,6 +191,28 @@ static void find_anomalous_peers(Judge *judge, int64 near)
     }
 }
 
+/* A place can alarm just before the fleet's shift is known. Its leading sensor tells if it did. */
+static void join_fleet_faults(Judge *judge, int64 near)
+{
+    AnomalyPoint *points = judge->verdicts.points;
+    const AnomalyPoint **next = budget_array(const AnomalyPoint *, judge->width, WHAT);
+
+    for (int64 at = judge->verdicts.count - 1; at >= 0; at--) {
+        AnomalyPoint *point = &points[at];
+
+        if (point->sensor == NO_SENSOR)
+            continue;
+        if (point->cause == CAUSE_FLEET)
+            next[point->sensor] = point;
+
+        const AnomalyPoint *known = next[point->sensor];
+        bool begins_alarm = at == 0 || lies_before(point - 1, point, near);
+        if (begins_alarm && known != NULL && !lies_before(point, known, near))
+            for (; point < known && point->cause == CAUSE_HISTORY; point++)
+                point->cause = CAUSE_FLEET;
+    }
+}
+
 Verdicts find_verdicts(const Detector *detector, Snapshots *snapshots, TimestampTz since,
                        int64 near)
 {
@@ -215,6 +237,7 @@ Verdicts find_verdicts(const Detector *detector, Snapshots *snapshots, Timestamp
                   &judge);
     sort_points(verdicts->points, verdicts->count);
     find_anomalous_peers(&judge, near);
+    join_fleet_faults(&judge, near);
     for (int64 i = 0; i < verdicts->count; i++)
         if (verdicts->points[i].time >= since)
             verdicts->points[kept++] = verdicts->points[i];
@@ -266,7 +289,7 @@ char *point_sentence(const Detector *detector, const AnomalyPoint *point)
         return psprintf("%s stuck at %s", name, rounded(point->reading, NAN));
     if (isnan(point->expected))
         return psprintf("%s %s", name, reading);
-    if (point->cause == CAUSE_FLEET)
+    if (point->cause == CAUSE_FLEET && point->given[0] == NO_SENSOR)
         return psprintf("%s %s, usually %s; most places moved too", name, reading, expected);
     if (point->given[0] == NO_SENSOR)
         return psprintf("%s %s, %s %s", name, reading,

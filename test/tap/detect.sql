@@ -80,6 +80,9 @@ SELECT cmp_ok(avg(anomalous::int), '>', 0.9, 'and are still found')
 FROM rasfp.detect('troubled', 'unlabelled') JOIN troubled USING (ts, location) WHERE abnormal;
 SELECT is(snapshots, (SELECT count(*) FROM troubled WHERE NOT abnormal), 'rows labelled abnormal are not trained on')
 FROM rasfp.train_detector('labelled', 'troubled');
+INSERT INTO troubled (ts, location, inlet_temp) VALUES ('1970-01-01', :'node', 22);
+SELECT results_eq($$SELECT * FROM rasfp.compare_detectors('troubled')$$,
+                  $$SELECT * FROM rasfp.compare_detectors('troubled', since => '2025-01-06')$$, 'a stray time does not move the first half');
 
 -- A fleet
 CREATE FUNCTION changed(change text) RETURNS regclass LANGUAGE plpgsql AS $$
@@ -126,6 +129,38 @@ SELECT FROM changed(format($$DELETE FROM changed WHERE location NOT IN (%L, %L) 
 SELECT results_eq($$SELECT location, places FROM rasfp.anomaly_episodes('d', 'changed') WHERE sentence LIKE 'no readings%'$$,
                   $$VALUES (NULL, 6::bigint)$$, 'silence from most nodes is one episode');
 
+-- A fault of the fleet has a beginning and an end
+CREATE FUNCTION cooling_lost() RETURNS regclass
+RETURN changed($$UPDATE changed SET inlet_temp = inlet_temp + 9, cpu0_temp = cpu0_temp + 9, cpu1_temp = cpu1_temp + 9,
+                 dimm_temp = dimm_temp + 9, disk_temp = disk_temp + 9 WHERE ts >= '2025-01-13 10:00' AND ts < '2025-01-13 12:00'$$);
+CREATE VIEW after_cooling AS
+SELECT location, places FROM rasfp.anomaly_episodes('d', 'changed', '2025-01-13 09:00', '2025-01-13 16:00');
+SELECT FROM cooling_lost();
+SELECT results_eq('TABLE after_cooling', 'VALUES (NULL, 8::bigint)', 'the alarms that fade after it are the same episode');
+UPDATE changed SET ts = ts + interval '1 s' * ascii(md5(location));
+SELECT results_eq('TABLE after_cooling', 'VALUES (NULL, 8::bigint)', 'as are the first, when nodes report at different instants');
+UPDATE changed SET inlet_temp = inlet_temp + 9 WHERE location = :'node' AND ts >= '2025-01-13 12:00';
+SELECT ok(:'node' IN (SELECT location FROM after_cooling), 'a node that stays hot has its own');
+
+SELECT FROM changed(format($$UPDATE changed SET input_voltage = CASE WHEN extract(minute FROM ts) > 0 THEN 230.1 END
+                             WHERE location = %L AND ts >= '2025-01-13'$$, :'node'));
+SELECT results_eq($$SELECT location, sensors FROM rasfp.anomaly_episodes('d', 'changed') WHERE cause = 'stuck'$$,
+                  format($$VALUES (%L, '{input_voltage}'::text[])$$, :'node'), 'a missing reading an hour hides no stuck sensor');
+
+SELECT FROM cooling_lost();
+INSERT INTO changed (ts, location, inlet_temp) VALUES ('1970-01-01', :'node', 22);
+SELECT FROM rasfp.train_detector('early', 'changed');
+UPDATE changed SET ts = '9999-01-01' WHERE ts = '1970-01-01';
+SELECT FROM rasfp.train_detector('late', 'changed');
+SELECT is((SELECT mode() WITHIN GROUP (ORDER BY cause) FROM rasfp.detect(model, 'changed', '2025-01-13 10:00', '2025-01-13 12:00')),
+          'fleet', format('one %s stray time does not make a loss of cooling in training usual', model))
+FROM unnest('{early,late}'::text[]) AS model;
+
+SELECT FROM cooling_lost();
+UPDATE changed SET inlet_temp = inlet_temp + 9 WHERE location = :'node' AND ts >= '2025-01-13 09:00' AND ts < '2025-01-13 10:00';
+SELECT is(started, '2025-01-13 10:00', 'a node that was hot before does not make the fleet''s fault begin earlier')
+FROM rasfp.anomaly_episodes('d', 'changed', '2025-01-13 09:00') WHERE location IS NULL;
+
 -- Missing readings
 SELECT FROM changed($$UPDATE changed SET cpu1_temp = NULL, total_power = CASE WHEN random() < 0.3 THEN 'NaN' ELSE total_power END,
                       fan1 = CASE WHEN random() < 0.5 THEN fan1 END$$);
@@ -145,5 +180,8 @@ UPDATE server SET requests = 100 - requests WHERE ts BETWEEN '2025-02-10 12:00' 
 UPDATE server SET constant = 11 WHERE ts = '2025-02-20 12:00';
 SELECT results_eq($$SELECT anomalous, sensors[1] FROM rasfp.detect('server', 'server') WHERE ts IN ('2025-02-10 18:00', '2025-02-20 12:00') ORDER BY ts$$,
                   $$VALUES (true, 'requests'), (true, 'constant')$$, 'a day''s level at night is found, and a constant that moves');
+UPDATE server SET steady = 1e6 WHERE ts BETWEEN '2025-01-25' AND '2025-01-30' AND ts::time = '12:00';
+SELECT cmp_ok(avg(anomalous::int), '<', 0.02, 'a wild reading each day does not become the usual level')
+FROM rasfp.detect('server', 'server', '2025-01-31', '2025-02-02');
 
 SELECT * FROM finish();
