@@ -7,6 +7,7 @@
 
 #define ROUGH_YEAR (12 * 31)
 #define STRAGGLER_DAYS 45
+#define NEARBY_DAYS 7
 #define MAX_ABBREVIATION 6
 #define MAX_DISORDER (5 * USECS_PER_MINUTE)
 
@@ -180,17 +181,39 @@ TimestampTz time_of_epoch(Span seconds)
     return number < 0 ? NO_TIME : time_of_unix(number * USECS_PER_SEC);
 }
 
+static int days_apart(int day, int other)
+{
+    return Min(abs(day - other), ROUGH_YEAR - abs(day - other));
+}
+
 /* The year that puts a day nearest to the line before; but not long before the log's first year. */
 static int nearest_year(const Calendar *calendar, int day)
 {
     int step = calendar->day > 0 ? day - calendar->day : 0;
 
+    /* Back from lines with a wrong clock, the log goes on where it was. */
+    if (calendar->jump.year > 0 && days_apart(day, calendar->jump.from_day) <= NEARBY_DAYS)
+        return calendar->jump.year + (calendar->jump.from_day - day) / (ROUGH_YEAR / 2 + 1);
     if (step < -ROUGH_YEAR / 2)
         return calendar->year + 1;
     if (step >
         (calendar->year > calendar->first_year ? ROUGH_YEAR / 2 : ROUGH_YEAR - STRAGGLER_DAYS))
         return calendar->year - 1;
     return calendar->year;
+}
+
+static void move_to(Calendar *calendar, int year, int day)
+{
+    if (calendar->day > 0 && days_apart(day, calendar->day) > STRAGGLER_DAYS) {
+        calendar->jump.year = calendar->year;
+        calendar->jump.from_day = calendar->day;
+        calendar->jump.to_day = day;
+    } else if (days_apart(day, calendar->jump.to_day) > NEARBY_DAYS) {
+        calendar->jump.year = 0;
+    }
+    calendar->year_changes += year != calendar->year;
+    calendar->year = year;
+    calendar->day = day;
 }
 
 static pg_time_t unix_seconds(TimestampTz ts)
@@ -260,11 +283,8 @@ const char *calendar_time(Calendar *calendar, Stamp stamp, TimestampTz *ts)
     if (stamp.year < 1 || stamp.year > 9999 || stamp.month < 1 || stamp.month > MONTHS_PER_YEAR ||
         stamp.day < 1 || stamp.day > day_tab[isleap(stamp.year)][stamp.month - 1])
         return "no such date";
-    if (lacks_year) {
-        calendar->year_changes += stamp.year != calendar->year;
-        calendar->year = stamp.year;
-        calendar->day = day;
-    }
+    if (lacks_year)
+        move_to(calendar, stamp.year, day);
 
     Timestamp local =
         (date2j(stamp.year, stamp.month, stamp.day) - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY +

@@ -29,6 +29,11 @@ typedef struct Calendar {
     int year;       /* of the last time that had none */
     int day;        /* and its rough day of the year */
     int year_changes;
+    struct {
+        int year; /* 0 once the log has moved on */
+        int from_day;
+        int to_day;
+    } jump; /* the last one by more than some weeks */
     TimestampTz previous;
     int64 cached_minute;
     int64 cached_offset;

@@ -1,4 +1,4 @@
-SELECT plan(72);
+SELECT plan(74);
 \i test/include/parsing.sql
 
 CREATE FUNCTION events(arguments text, VARIADIC lines text[]) RETURNS text
@@ -84,6 +84,11 @@ SELECT is(times('year => 2023', 'Dec 31 23:59:59', 'Jan  1 00:00:01', 'Dec 31 23
           'a log passes New Year');
 SELECT is(times('year => 2023', 'Jan  5 00:00:00', 'Oct  1 00:00:00'), lines('2023-01-05 00:00:00', '2023-10-01 00:00:00'),
           'a long silence does not lead to before the first year');
+SELECT is(times('year => 2023', 'Mar 10 00:00:00', 'Dec 31 16:00:00', 'Dec 31 16:00:01', 'Mar 11 00:00:00', 'Apr  1 00:00:00'),
+          lines('2023-03-10 00:00:00', '2023-12-31 16:00:00', '2023-12-31 16:00:01', '2023-03-11 00:00:00', '2023-04-01 00:00:00'),
+          'lines from a reset clock do not move those after them');
+SELECT is(times('year => 2023', 'Dec 31 00:00:00', 'Jul  4 00:00:00', 'Jan  1 00:00:00'),
+          lines('2023-12-31 00:00:00', '2023-07-04 00:00:00', '2024-01-01 00:00:00'), 'nor do they hide New Year');
 SELECT is(times($$'Europe/Berlin', year => 2025$$, 'Oct 26 01:50:00', 'Oct 26 02:10:00', 'Oct 26 02:50:00', 'Oct 26 02:49:59',
                 'Oct 26 02:05:00', 'Oct 26 02:55:00', 'Oct 26 03:00:00'),
           lines('2025-10-25 23:50:00', '2025-10-26 00:10:00', '2025-10-26 00:50:00', '2025-10-26 00:49:59',
