@@ -27,7 +27,9 @@ BEGIN ATOMIC
     FROM (SELECT *, sum(incidents) OVER () AS total, hours / sum(hours) OVER () AS share,
                  count(*) OVER () AS scopes
           FROM rasfp.reliability(events, per, 'none', NULL, gap, since, until, failure_kind, failures,
-                                 maintenance)) AS fleet,
+                                 maintenance)
+          -- An unknown location is no part, and is not even near itself.
+          WHERE rasfp.spatial_difference(scope, scope) < 4) AS fleet,
          LATERAL (SELECT least(1, scopes * rasfp._binomial_tail(incidents, total, share))) AS test (p_value)
     WHERE incidents >= 2
     ORDER BY incidents DESC, scope COLLATE "C";

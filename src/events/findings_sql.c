@@ -14,6 +14,8 @@
 #include "events/precursors.h"
 
 #define DEFAULT_RECENT (7 * USECS_PER_DAY)
+/* Keeping to working days, as the failures may, gives any kind a lift of 14 / 10. */
+#define MIN_LIFT 2
 
 PG_FUNCTION_INFO_V1(rasfp_precursors);
 Datum rasfp_precursors(PG_FUNCTION_ARGS)
@@ -49,15 +51,18 @@ Datum rasfp_precursors(PG_FUNCTION_ARGS)
     search.log = log;
     search.incidents = &incidents;
     search.kinds = &kinds;
-    search.period = period_overlap(asked, log_coverage(&source, log));
+    Period covered = log_coverage(&source, log);
+    search.period = period_overlap(asked, covered);
+    /* Controls in the silence after a stray row would make every kind look rare. */
+    log->span.since = covered.since;
     int count = find_precursors(&search, &precursors);
     int in_period = incidents_before(&incidents, search.period.until) -
                     incidents_before(&incidents, search.period.since);
     if (in_period == 0)
         ereport(NOTICE, errmsg("relation %s has no incident in the period", log->name));
     for (const Precursor *found = precursors; found < precursors + count; found++) {
-        if (!all_kinds && found->p_value >= SIGNIFICANCE)
-            break;
+        if (!all_kinds && (found->p_value >= SIGNIFICANCE || found->lift < MIN_LIFT))
+            continue;
         put_span(rows, kinds.names->words[found->kind]);
         put_int(rows, found->support);
         put_double(rows, (double)found->support / in_period);

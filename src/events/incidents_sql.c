@@ -20,7 +20,8 @@ typedef struct Details {
     const EventLog *log;
     Incidents incidents;
     MemoryContext context;
-    Span *messages; /* by incident; no data for none */
+    Dictionary *onsets; /* numbered as the incidents */
+    Span *messages;     /* by incident; no data for none */
     struct Places {
         int *locations;
         int64 count;
@@ -28,36 +29,55 @@ typedef struct Details {
     } * places;
 } Details;
 
+/* Names an incident's first row by its location, and by the number of onsets before its time. */
+static Span onset_key(const Details *details, TimestampTz ts, int location, int key[2])
+{
+    key[0] = incidents_before(&details->incidents, ts);
+    key[1] = location;
+    return (Span){(const char *)key, 2 * sizeof(int)};
+}
+
 /* Of the rows that could be an incident's first, the bytewise first message is kept. */
 static void note_message(const Datum *values, const bool *nulls, void *state)
 {
+    enum {
+        TIME,
+        PLACE,
+        MESSAGE,
+        SEVERITY
+    };
     Details *details = state;
     const EventLog *log = details->log;
-    TimestampTz ts = DatumGetTimestampTz(values[0]);
+    TimestampTz ts = DatumGetTimestampTz(values[TIME]);
+    int i = nulls[TIME] ? details->incidents.count : incidents_before(&details->incidents, ts);
+    char room[MAX_TEMPLATE_LENGTH];
+    int key[2];
 
-    for (int i = nulls[0] ? details->incidents.count : incidents_before(&details->incidents, ts);
-         i < details->incidents.count && details->incidents.items[i].first.ts == ts; i++) {
-        const Event *first = &details->incidents.items[i].first;
-        Span *kept = &details->messages[i];
-        char room[MAX_TEMPLATE_LENGTH];
+    if (nulls[MESSAGE] || i == details->incidents.count ||
+        details->incidents.items[i].first.ts != ts)
+        return;
+    Span location = span_trim(span_of_text(values[PLACE], nulls[PLACE]));
+    i = dictionary_find(details->onsets,
+                        onset_key(details, ts, dictionary_find(log->locations, location), key));
+    if (i < 0)
+        return;
 
-        if (nulls[2] || !span_equal(log->locations->words[first->location],
-                                    span_trim(span_of_text(values[1], nulls[1]))))
-            continue;
-        Span message = span_of_text(values[2], false);
-        if (!span_equal(log->kinds[first->kind].template,
-                        (Span){room, template_mask(message, room)}) ||
-            (kept->data != NULL && span_compare(*kept, message) <= 0))
-            continue;
+    const Kind *kind = &log->kinds[details->incidents.items[i].first.kind];
+    Span severity = span_trim(span_of_text(values[SEVERITY], nulls[SEVERITY]));
+    Span message = span_of_text(values[MESSAGE], false);
+    Span *kept = &details->messages[i];
+    if (severity_parse(severity) != kind->severity ||
+        !span_equal(kind->template, (Span){room, template_mask(message, room)}) ||
+        (kept->data != NULL && span_compare(*kept, message) <= 0))
+        return;
 
-        MemoryContext row_context = MemoryContextSwitchTo(details->context);
-        if (kept->data != NULL)
-            pfree(unconstify(char *, kept->data));
-        if (i % 256 == 0 || message.length > BLCKSZ)
-            budget_check(message.length, WHAT);
-        *kept = (Span){pnstrdup(message.data, message.length), message.length};
-        MemoryContextSwitchTo(row_context);
-    }
+    MemoryContext row_context = MemoryContextSwitchTo(details->context);
+    if (kept->data != NULL)
+        pfree(unconstify(char *, kept->data));
+    if (i % 256 == 0 || message.length > BLCKSZ)
+        budget_check(message.length, WHAT);
+    *kept = (Span){pnstrdup(message.data, message.length), message.length};
+    MemoryContextSwitchTo(row_context);
 }
 
 /* The log keeps only templates, so whole messages take a second scan. */
@@ -65,14 +85,25 @@ static void read_messages(Details *details, Oid relation, Period period)
 {
     const Source *source = source_open(relation);
     const Column *message = source_find(source, EVENT_ROLES[EVENT_MESSAGE]);
-    SourceScan scan = {.time = source_time(source), .period = period};
+    const Column *failure = source_find(source, EVENT_ROLES[EVENT_FAILURE]);
+    SourceScan scan = {.time = source_time(source),
+                       .period = period,
+                       .condition = failure != NULL ? column_as(failure, "bool") : NULL};
+    int key[2];
 
     details->messages = budget_array(Span, details->incidents.count, WHAT);
+    if (message == NULL || details->incidents.count == 0)
+        return;
+    details->onsets = dictionary_create(WHAT);
+    for (int i = 0; i < details->incidents.count; i++) {
+        const Event *first = &details->incidents.items[i].first;
+        dictionary_add(details->onsets, onset_key(details, first->ts, first->location, key));
+    }
     scan.select_list =
-        psprintf("%s, %s, %s", column_as_time(scan.time),
-                 column_as(source_find(source, &PLACE_ROLE), "text"), column_as(message, "text"));
-    if (message != NULL && details->incidents.count > 0)
-        source_scan(source, &scan, note_message, details);
+        psprintf("%s, %s, %s, %s", column_as_time(scan.time),
+                 column_as(source_find(source, &PLACE_ROLE), "text"), column_as(message, "text"),
+                 column_as(source_find(source, EVENT_ROLES[EVENT_SEVERITY]), "text"));
+    source_scan(source, &scan, note_message, details);
 }
 
 static void gather_places(Details *details)
@@ -147,16 +178,15 @@ Datum rasfp_incidents(PG_FUNCTION_ARGS)
 
     failure_arguments(fcinfo, FAILURE_KIND, &source);
     source.failures_only = true;
-    source.period.until = period.until;
     EventLog *log = event_log_read(&source);
     Details details = {.log = log, .incidents = incidents_find(log, gap), .context = job};
     read_messages(&details, OidIsValid(source.failures) ? source.failures : source.events, period);
     gather_places(&details);
 
+    int end = incidents_before(&details.incidents, period.until);
     MemoryContext row_context = scratch_context();
     MemoryContextSwitchTo(row_context);
-    for (int i = incidents_before(&details.incidents, period.since); i < details.incidents.count;
-         i++) {
+    for (int i = incidents_before(&details.incidents, period.since); i < end; i++) {
         const Incident *incident = &details.incidents.items[i];
         put_span(rows, log->scopes->words[incident->scope]);
         put_time(rows, incident->first.ts);

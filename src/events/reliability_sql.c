@@ -121,20 +121,34 @@ static void put_rates(Table *table, int count, double watched)
     put_double(table->rows, interval[1] / days);
 }
 
+static int64 period_of(const Table *table, TimestampTz ts)
+{
+    int64 low = 0;
+
+    for (int64 high = table->periods; high - low > 1;) {
+        int64 middle = low + (high - low) / 2;
+        *(table->edges[middle] <= ts ? &low : &high) = middle;
+    }
+    return low;
+}
+
 /* The failures are those of one scope and kind. "kind" is NULL for all kinds. */
 static void put_periods(Table *table, int scope, const char *kind, const Failure *next,
                         const Failure *end)
 {
     Span name = table->log->scopes->words[scope];
 
-    for (int64 i = 0; i < table->periods; i++) {
+    for (int64 i = 0; i < table->periods && (kind == NULL || next < end); i++) {
+        if (kind != NULL)
+            i = period_of(table, next->onset);
+
         Period period = {table->edges[i], table->edges[i + 1]};
         double watched = watched_time(table->log->maintenance, name, period);
         int count = 0;
 
         for (; next < end && next->onset < period.until; next++)
             count++;
-        if (watched <= 0 || (kind != NULL && count == 0))
+        if (watched <= 0)
             continue;
         put_span(table->rows, name);
         put_text(table->rows, kind);

@@ -28,8 +28,8 @@ FROM (VALUES (interval '60 s', 'machine', 0), ('1 s', 'machine', 0), ('5 min', '
 SELECT bag_eq(ours($$'log', failure_kind => 'COOL'$$), plain('60 s', 0, $$category = 'Coolant'$$),
               'one kind of failure');
 SELECT bag_eq(ours($$'log', since => '2025-01-02Z', until => '2025-01-03Z'$$),
-              plain('60 s', 0, $$ts < '2025-01-03Z'$$) || $$ HAVING min(ts) >= '2025-01-02Z'$$,
-              'an incident that began before "since" is not cut in two');
+              plain('60 s', 0) || $$ HAVING min(ts) >= '2025-01-02Z' AND min(ts) < '2025-01-03Z'$$,
+              'neither "since" nor "until" cuts an incident in two');
 
 CREATE VIEW drains AS
 SELECT ts AS time_start, location AS node, event_count FROM log

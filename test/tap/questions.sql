@@ -116,4 +116,41 @@ TRUNCATE log;
 SELECT is_empty(format('SELECT FROM rasfp.%s(''log'')', call), call || ' of an empty table')
 FROM unnest('{reliability,repeat_offenders,precursors}'::text[]) AS call;
 
+-- An incident's own rows, and all of them
+CREATE TABLE heat (ts, location, severity, message) AS VALUES
+    (timestamptz '2025-01-01', 'a', 'info', 'temp 40'), ('2025-01-01', 'a', 'fatal', 'temp 90'),
+    ('2025-01-01', 'a', 'fatal', 'temp 99'), ('2025-01-01 00:00:30', 'b', 'fatal', 'temp 99'), ('2025-01-02', 'b', 'fatal', 'off');
+CREATE VIEW worst_heat AS SELECT *, message = 'temp 99' AS failure FROM heat;
+SELECT results_eq($$SELECT first_message, events, hostlist FROM rasfp.incidents('heat', until => '2025-01-01 00:00:10')$$,
+                  $$VALUES ('temp 90', 3::bigint, 'a,b')$$, 'the first message is a fatal one, and until cuts no incident short');
+SELECT results_eq($$SELECT first_message FROM rasfp.incidents('worst_heat')$$, ARRAY['temp 99'], 'or one that the view chose');
+
+CREATE TABLE blackout AS SELECT timestamptz '2025-01-01' + day * interval '1 day' AS ts, 'n' || node AS location,
+                                'fatal' AS severity, format('lost %s on %s', node, day) AS message
+FROM generate_series(1, 500) AS node, generate_series(0, 2) AS day;
+SELECT bag_eq($$SELECT started, scope, first_message FROM rasfp.incidents('blackout', per => 'node')$$,
+              'SELECT ts, location, message FROM blackout', 'incidents that start together each get their own message');
+
+CREATE TABLE nowhere AS SELECT timestamptz '2025-01-01' + i * interval '1 day' AS ts, 'fatal' AS severity,
+                               CASE WHEN i <= 3 THEN 'a' WHEN i = 4 THEN 'b' WHEN i % 2 = 0 THEN 'UNKNOWN' END AS location
+FROM generate_series(1, 30) AS i;
+SELECT results_eq($$SELECT scope, incidents, expected FROM rasfp.repeat_offenders('nowhere')$$, $$VALUES ('a', 3, 2::float8)$$,
+                  'unknown locations are no offenders, and add nothing to what is expected');
+CREATE VIEW sorts AS SELECT *, 'k' || extract(day FROM ts)::int % 11 AS category FROM nowhere;
+SELECT bag_eq($$SELECT kind, date_trunc('week', started), incidents FROM rasfp.reliability('sorts', 'machine', 'category', 'week')$$,
+              $$SELECT '/' || category, date_trunc('week', ts), count(*)::int FROM sorts GROUP BY 1, 2$$, 'kinds that skip periods');
+
+-- Noise that only shares the failures' calendar
+SELECT setseed(0.1);
+CREATE TABLE office AS
+SELECT * FROM (SELECT timestamptz '2025-01-01' + random() * interval '365 days' AS ts, 'k' || i % 7 AS message,
+                      CASE WHEN i % 100 = 0 THEN 'fatal' ELSE 'info' END AS severity
+               FROM generate_series(1, 60000) AS i) AS all_week
+WHERE extract(isodow FROM ts) < 6;
+SELECT is_empty($$SELECT FROM rasfp.precursors('office')$$, 'working days make no precursor');
+CREATE TABLE before_stray AS SELECT * FROM rasfp.precursors('office', all_kinds => true);
+INSERT INTO office VALUES ('1970-01-01', 'k1', 'info');
+SELECT results_eq($$SELECT * FROM rasfp.precursors('office', all_kinds => true)$$, 'TABLE before_stray',
+                  'a stray row adds no controls');
+
 SELECT * FROM finish();
