@@ -288,6 +288,8 @@ def svm_speed(title: str, readings: Array, nu: float) -> None:
     target("speed-up", seconds["scikit-learn"] / seconds["train_detector and detect"], at_least=10)
     theirs, found = verdicts["peer"], np.array(verdicts["ours"][0][0])
     print(f"  rejected: scikit-learn {theirs.mean():.4f}, rasfp {found.mean():.4f}")
+    reversed_fit = OneClassSVM(nu=nu, gamma=1).fit(scaled[::-1]).predict(scaled) < 0
+    print(f"  scikit-learn on reversed rows agrees: {100 * np.mean(theirs == reversed_fit):.2f}%")
     target("same verdicts, %", 100 * np.mean(theirs == found), at_least=99)
 
 

@@ -101,7 +101,8 @@ static void blame_stuck(AutoScan *scan, const Observation *o)
 /* Suspects are the sensors with much blame. One is cleared if those not suspected explain it. */
 static void find_culprits(AutoScan *scan, const Finding *finding)
 {
-    float *blame = scan->blame, *departures = scan->departures, *residuals = scan->residuals;
+    const float *blame = scan->blame;
+    float *departures = scan->departures, *residuals = scan->residuals;
     float greatest = 0, worst_residual = 0;
     int given[2];
 
@@ -117,15 +118,12 @@ static void find_culprits(AutoScan *scan, const Finding *finding)
         if (scan->is_culprit[i]) {
             float expected = regression_expected(finding->regression, i, departures, given);
 
-            residuals[i] =
-                given[0] < 0 ? NAN : fabsf(finding->scaled[i] - finding->centres[i] - expected);
+            residuals[i] = fabsf(finding->scaled[i] - finding->centres[i] - expected);
             worst_residual = residuals[i] > worst_residual ? residuals[i] : worst_residual;
         }
     for (int i = 0; i < scan->width; i++)
-        if (scan->is_culprit[i] && residuals[i] < CLEARED_SHARE * worst_residual) {
+        if (scan->is_culprit[i] && residuals[i] < CLEARED_SHARE * worst_residual)
             scan->is_culprit[i] = false;
-            blame[i] = 0.99f * least;
-        }
 }
 
 static void explain(AutoScan *scan, const Observation *o, Finding *finding)

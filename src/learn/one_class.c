@@ -10,14 +10,20 @@
 #include "learn/one_class.h"
 
 /* libsvm sees evenly spaced quantiles: enough for this many to be rejected. */
-#define REJECTED 400
-#define MAX_QUANTILES 20000
+#define REJECTED 20
+#define MIN_QUANTILES 4000
 
-/* Of the decision function, whose weights sum to 1. Values on the margin are accepted. */
+/*
+ * The decision function, whose weights sum to 1, can be flatter than libsvm is precise, and then
+ * rounding decides for common values. So it is lifted until about nu of the values are rejected.
+ */
 #define TOLERANCE 1e-6
+#define FIRST_LIFT 1e-8
+#define MAX_LIFTS 16
+#define MAX_EXCESS 1.1
 
 /* In widths of the kernel. */
-#define SEARCH_STEP 0.05
+#define SEARCH_STEP 0.02
 #define REACH 5
 
 #define BISECTIONS 30
@@ -40,7 +46,7 @@ static void say_nothing(const char *message)
 static Decision solve(const double *sorted, int64 count, double mean, double spread, double nu,
                       double gamma)
 {
-    int size = (int)Min(count, Min(MAX_QUANTILES, (int64)(REJECTED / nu)));
+    int size = (int)Min(count, Max(MIN_QUANTILES, (int64)(REJECTED / nu)));
     struct svm_node *nodes = palloc(2 * sizeof(struct svm_node) * size);
     struct svm_problem problem = {size, palloc0(size * sizeof(double)),
                                   palloc(size * sizeof(struct svm_node *))};
@@ -63,7 +69,7 @@ static Decision solve(const double *sorted, int64 count, double mean, double spr
 
     struct svm_model *model = svm_train(&problem, &parameters);
     decision.count = model->l;
-    decision.offset = TOLERANCE - model->rho[0] / (nu * size);
+    decision.offset = -model->rho[0] / (nu * size);
     decision.weights = problem.y;
     for (int i = 0; i < model->l; i++) {
         decision.vectors[i] = model->SV[i][0].value;
@@ -122,6 +128,18 @@ static int find_edges(const Decision *decision, double *edges)
     return ends;
 }
 
+static int64 count_rejected(const OneClass *model, const double *sorted, int64 count)
+{
+    int64 rejected = 0;
+
+    for (int64 i = 0, end = 0; i < count; i++) {
+        while (end < model->ends && model->edges[end] < sorted[i])
+            end++;
+        rejected += end % 2 == 0;
+    }
+    return rejected;
+}
+
 OneClass one_class_fit(double *values, int64 count, double nu, double gamma)
 {
     OneClass model = {.spread = 1};
@@ -139,10 +157,16 @@ OneClass one_class_fit(double *values, int64 count, double nu, double gamma)
     model.spread = Max(model.spread, DBL_MIN);
 
     Decision decision = solve(values, count, mean, model.spread, nu, gamma);
-    model.ends = find_edges(&decision, edges);
-    model.edges = palloc(model.ends * sizeof(double));
-    for (int i = 0; i < model.ends; i++)
-        model.edges[i] = mean + model.spread * edges[i];
+    model.edges = edges;
+    for (int lifts = 0; lifts < MAX_LIFTS; lifts++) {
+        model.ends = find_edges(&decision, edges);
+        for (int i = 0; i < model.ends; i++)
+            edges[i] = mean + model.spread * edges[i];
+        if ((double)count_rejected(&model, values, count) <= MAX_EXCESS * nu * (double)count)
+            break;
+        decision.offset += FIRST_LIFT * pow(3, lifts);
+    }
+    model.edges = memcpy(palloc(model.ends * sizeof(double)), edges, model.ends * sizeof(double));
     pfree(decision.vectors);
     pfree(decision.weights);
     return model;
