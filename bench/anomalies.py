@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,7 @@ OVERHEAT = "quanah/quanah_2019-06-23_overheat_compute-6-2.csv.gz"
 QUIET_DAYS = "quanah/quanah_2020-04-24_3days.csv.gz"
 PEER_SAMPLE = 5000
 
-Array = NDArray[np.float64]
+Array: TypeAlias = NDArray[np.float64]
 
 
 @dataclass

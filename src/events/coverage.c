@@ -59,7 +59,7 @@ Period log_coverage(const EventSource *source, const EventLog *log)
                    outside == 1 ? "row" : "rows"),
             errhidecontext(true));
     if (until != DT_NOEND && !is_chasm(body.until, until, period_length(body)) &&
-        source_reaches(source_open(source->events), until))
+        source_reaches(log->events, until))
         body.until = until;
     return body;
 }

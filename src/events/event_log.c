@@ -186,7 +186,7 @@ static void read_events(Reader *reader, const EventSource *source)
     const Column *columns[EVENT_COLUMNS];
     bool failures_elsewhere = OidIsValid(source->failures);
 
-    reader->source = source_open(source->events);
+    reader->source = reader->log->events = reader->log->failures = source_open(source->events);
     source_time(reader->source);
     reader->log->name = reader->source->name;
     reader->log->columns = select_columns(
@@ -211,7 +211,7 @@ static void read_failures(Reader *reader, const EventSource *source)
 {
     const Column *columns[EVENT_COLUMNS];
 
-    reader->source = source_open(source->failures);
+    reader->source = reader->log->failures = source_open(source->failures);
     select_columns(reader->source, place_requirement(source), 0, columns);
     reader->rule = columns[EVENT_FAILURE] != NULL ? FAILURE_BY_COLUMN : FAILURE_ALWAYS;
     reader->failures_only = reader->is_second_relation = true;

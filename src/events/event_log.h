@@ -55,7 +55,9 @@ typedef struct Kind {
 
 typedef struct EventLog {
     const char *name;
-    int columns; /* bits of EventColumn */
+    const Source *events;
+    const Source *failures; /* the same, unless they have a relation of their own */
+    int columns;            /* bits of EventColumn */
     EventStore *store;
     int64 rows;
     int64 skipped_rows; /* for their time or count */

@@ -53,8 +53,6 @@ Datum rasfp_precursors(PG_FUNCTION_ARGS)
     search.kinds = &kinds;
     Period covered = log_coverage(&source, log);
     search.period = period_overlap(asked, covered);
-    /* Controls in the silence after a stray row would make every kind look rare. */
-    log->span.since = covered.since;
     int count = find_precursors(&search, &precursors);
     int in_period = incidents_before(&incidents, search.period.until) -
                     incidents_before(&incidents, search.period.since);

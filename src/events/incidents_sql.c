@@ -81,9 +81,9 @@ static void note_message(const Datum *values, const bool *nulls, void *state)
 }
 
 /* The log keeps only templates, so whole messages take a second scan. */
-static void read_messages(Details *details, Oid relation, Period period)
+static void read_messages(Details *details, Period period)
 {
-    const Source *source = source_open(relation);
+    const Source *source = details->log->failures;
     const Column *message = source_find(source, EVENT_ROLES[EVENT_MESSAGE]);
     const Column *failure = source_find(source, EVENT_ROLES[EVENT_FAILURE]);
     SourceScan scan = {.time = source_time(source),
@@ -180,7 +180,7 @@ Datum rasfp_incidents(PG_FUNCTION_ARGS)
     source.failures_only = true;
     EventLog *log = event_log_read(&source);
     Details details = {.log = log, .incidents = incidents_find(log, gap), .context = job};
-    read_messages(&details, OidIsValid(source.failures) ? source.failures : source.events, period);
+    read_messages(&details, period);
     gather_places(&details);
 
     int end = incidents_before(&details.incidents, period.until);

@@ -9,6 +9,7 @@
 
 #include "base/job.h"
 #include "base/memory.h"
+#include "events/coverage.h"
 #include "events/precursors.h"
 #include "learn/distributions.h"
 #include "learn/metrics.h"
@@ -81,6 +82,7 @@ static void plan_looks(Study *study)
     const PrecursorSearch *search = study->search;
     const EventLog *log = search->log;
     int64 step = (search->horizon / USECS_PER_DAY + 1) * USECS_PER_DAY;
+    TimestampTz log_starts = log_body(log, (Period){DT_NOBEGIN, search->period.until}).since;
     TimestampTz last_tested = DT_NOBEGIN;
 
     for (int i = incidents_before(search->incidents, search->period.since);
@@ -95,7 +97,7 @@ static void plan_looks(Study *study)
         last_tested = onset;
         for (int days = -CONTROLS_EACH_SIDE; days <= CONTROLS_EACH_SIDE; days++) {
             TimestampTz ts = days < 0 ? onset + days * step : time_after(onset, days * step);
-            if (days != 0 && ts - search->horizon >= log->span.since && ts < search->period.until &&
+            if (days != 0 && ts - search->horizon >= log_starts && ts < search->period.until &&
                 maintenance_time(log->maintenance, log->scopes->words[incident->scope],
                                  (Period){ts - search->horizon, ts}) == 0)
                 add_look(study, ts, i, true);

@@ -46,7 +46,7 @@ double roc_area(const Ranked *rows, int64 count);
 double average_precision(const Ranked *rows, int64 count);
 
 /* None of them NaN. */
-void sort_doubles(double *values, size_t count);
+void sort_doubles(double *data, size_t n);
 
 /* Sorts the values, and interpolates as percentile_cont does. */
 double quantile(double *values, int64 count, double fraction);

@@ -100,6 +100,7 @@ static void begin(Backtest *backtest, Period period)
 {
     backtest->period = period;
     backtest->trace.columns = 1;
+    backtest->trace.horizon = backtest->task.settings->primary;
     for (Contender i = 0; i < CONTENDERS; i++)
         backtest->records[i].alarms = alarms_start(&backtest->task, period);
 }

@@ -19,8 +19,10 @@ static inline float score_at(const Trace *trace, int64 point, int column)
 }
 
 /* How many times the number of points that this one stands for has doubled. */
-static int doublings_of(const Trace *trace, const float *scores)
+static int doublings_of(const Trace *trace, const Point *point, const float *scores)
 {
+    if (!trace->thins_positives && point_is_positive(point, trace->horizon))
+        return 0;
     for (int column = 0; column < trace->columns && trace->halvings > 0; column++)
         if (scores[column] > trace->floors[column])
             return 0;
@@ -31,7 +33,7 @@ static void keep_if_drawn(Trace *trace, const Point *point, const float *scores)
 {
     uint32 draw = murmurhash32((uint32)(point->ts ^ point->ts >> 32) + murmurhash32(point->scope));
 
-    if (draw % ((uint64)1 << doublings_of(trace, scores)) != 0)
+    if (draw % ((uint64)1 << doublings_of(trace, point, scores)) != 0)
         return;
     trace->points[trace->count] = *point;
     memmove(trace->scores + trace->count++ * trace->columns, scores,
@@ -42,8 +44,12 @@ static void keep_if_drawn(Trace *trace, const Point *point, const float *scores)
 static void thin(Trace *trace)
 {
     int64 count = trace->count;
+    int64 positives = 0;
     double probes[FLOOR_PROBES];
 
+    for (int64 i = 0; i < count; i++)
+        positives += point_is_positive(&trace->points[i], trace->horizon);
+    trace->thins_positives |= positives > count / 4;
     for (int column = 0; column < trace->columns; column++) {
         for (int i = 0; i < FLOOR_PROBES; i++)
             probes[i] = score_at(trace, i * count / FLOOR_PROBES, column);
@@ -132,9 +138,9 @@ Ranked *trace_ranked(const Trace *trace, int column, int horizon)
     Ranked *ranked = budget_array(Ranked, trace->count, WHAT);
 
     for (int64 i = 0; i < trace->count; i++)
-        ranked[i] =
-            (Ranked){score_at(trace, i, column), point_is_positive(&trace->points[i], horizon),
-                     (uint8)doublings_of(trace, trace->scores + i * trace->columns)};
+        ranked[i] = (Ranked){
+            score_at(trace, i, column), point_is_positive(&trace->points[i], horizon),
+            (uint8)doublings_of(trace, &trace->points[i], trace->scores + i * trace->columns)};
     ranked_sort(ranked, trace->count);
     return ranked;
 }
@@ -164,7 +170,8 @@ Calibration trace_calibration(const Trace *trace, int64 count, int column, int h
 
     for (int64 i = 0; i < count; i++) {
         scores[i] = score_at(trace, i, column);
-        weights[i] = ldexpf(1, doublings_of(trace, trace->scores + i * trace->columns));
+        weights[i] =
+            ldexpf(1, doublings_of(trace, &trace->points[i], trace->scores + i * trace->columns));
         positive[i] = point_is_positive(&trace->points[i], horizon);
     }
     Calibration calibration = calibration_fit(scores, positive, weights, count);

@@ -13,6 +13,8 @@
 
 typedef struct Trace {
     int columns;
+    int horizon; /* its positive points are kept too, while they are few */
+    bool thins_positives;
     int64 count;
     Point *points; /* in time order */
     int64 point_capacity;

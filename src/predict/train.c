@@ -115,6 +115,7 @@ static void record_fold(Validation *validation, const Fit *fit, Period fold)
 {
     for (FeatureSet set = 0; set < FEATURE_SETS; set++) {
         validation->recording = set;
+        validation->traces[set].horizon = validation->task->settings->primary;
         validation->traces[set].columns = column_of(validation, set, METHOD_AUTO, 0);
         score_moments(validation->task,
                       &(Scoring){fit, set, validation->methods, fold, false, record, validation});

@@ -7,7 +7,7 @@
 #include "utils/builtins.h"
 
 #include "filter/filter.h"
-#include "filter/number_array.h"
+#include "base/number_array.h"
 
 PG_MODULE_MAGIC;
 
