@@ -25,9 +25,10 @@ def real_tasks() -> None:
         "SELECT task, method || coalesce(': ' || chosen, ''), incidents, alarms, f1, f1_low,"
         " f1_high FROM scores ORDER BY number, is_baseline, method"
     ):
+        interval = "" if low is None else f" ({low:.2f} to {high:.2f})"
         print(
             f"  {task:<18}{method:<22}{incidents:5} incidents{alarms:7} alarms"
-            f"  {f1:.3f} ({low:.2f} to {high:.2f})"
+            f"  {f1:.3f}{interval}"
         )
     scores = dict(sql("SELECT task, f1 FROM scores WHERE NOT is_baseline"))
     for task, floor in FLOORS.items():

@@ -77,9 +77,12 @@ def questions() -> None:
     once = ask("The LANL log")
     target("the slowest, in seconds", max(once.values()), at_most=2)
 
+    # In time order, as the log itself is.
+    sql("CREATE TABLE original AS TABLE lanl")
+    sql("TRUNCATE lanl")
     sql(
         "INSERT INTO lanl SELECT ts - n * interval '1100 days', location, component, category,"
-        " message FROM lanl, generate_series(1, 9) AS n"
+        " message FROM original, generate_series(0, 9) AS n ORDER BY 1"
     )
     sql("VACUUM ANALYZE lanl")
     tenfold = ask("Ten copies of it, end to end")
