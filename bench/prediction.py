@@ -27,8 +27,7 @@ def real_tasks() -> None:
     ):
         interval = "" if low is None else f" ({low:.2f} to {high:.2f})"
         print(
-            f"  {task:<18}{method:<22}{incidents:5} incidents{alarms:7} alarms"
-            f"  {f1:.3f}{interval}"
+            f"  {task:<18}{method:<22}{incidents:5} incidents{alarms:7} alarms  {f1:.3f}{interval}"
         )
     scores = dict(sql("SELECT task, f1 FROM scores WHERE NOT is_baseline"))
     for task, floor in FLOORS.items():
