@@ -14,9 +14,9 @@ text() {
     gzip -cdf <"$RASFP_DEMO_LOG"
 }
 
-# The year of the file's last change serves only for a log that has none.
 step() {
-    sql -v year="${RASFP_DEMO_YEAR:-$(date -r "$RASFP_DEMO_LOG" +%Y)}" -v zone="${RASFP_DEMO_ZONE:-UTC}" \
+    sql -v year="${RASFP_DEMO_YEAR:-}" -v changed="$(date -r "$RASFP_DEMO_LOG" +%F)" \
+        -v zone="${RASFP_DEMO_ZONE:-UTC}" \
         -v failure="${RASFP_DEMO_FAILURE:-}" -v per="${RASFP_DEMO_PER:-machine}" \
         -f "$(dirname "$0")/own_log/$1.sql"
 }

@@ -47,6 +47,9 @@ sql -c "SELECT format('<%s>%s %s a: %s', CASE severity WHEN 'FATAL' THEN 2 ELSE 
                       left(location, 6), message) FROM rasfp.simulate_events(4000, incidents => 30, duration => '20 days')" |
     gzip >"./$name"
 demo "the demo backtests a gzipped log" '^ always +\|' RASFP_DEMO_LOG="$name"
+printf '%s\n' 'Dec 31 23:00:00 a b: c' 'Jan  1 01:00:00 a b: c' >winter.log
+touch -d 2026-01-02 winter.log
+demo "dates a log that passes New Year" 'without a year from 2025 on' RASFP_DEMO_LOG=winter.log
 printf 'Node,Event_Time,Message\na,2025-01-01 10:00,down\nb,2025-01-02 10:00,up\n' >plain.csv
 demo "takes a CSV file and a pattern of failures" '^ incidents +\| +1 ' RASFP_DEMO_LOG=plain.csv RASFP_DEMO_FAILURE="^DOWN|'"
 demo "says when nothing failed" '^No row is a failure' RASFP_DEMO_LOG=plain.csv
