@@ -5,6 +5,7 @@
 #include "datatype/timestamp.h"
 #include "fmgr.h"
 
+#define UNIX_EPOCH ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
 #define MAX_DURATION (3660 * USECS_PER_DAY)
 
 /* since <= ts < until. DT_NOBEGIN and DT_NOEND mean no bound. */
@@ -64,6 +65,17 @@ char *duration_text(int64 duration);
 
 /* The position of a word among choices that end with NULL, in any letter case. */
 int choice_of(const char *word, const char *const *choices, const char *name);
+
+/* The last multiple of a step, counted from 1970-01-01 UTC, up to a finite time; for 0, that time.
+ */
+static inline TimestampTz bucket_start(TimestampTz time, int64 step)
+{
+    if (step == 0)
+        return time;
+
+    int64 past = (time % step - UNIX_EPOCH % step) % step;
+    return time - (past < 0 ? past + step : past);
+}
 
 /* DT_NOEND past the last valid timestamp. */
 static inline TimestampTz time_after(TimestampTz ts, int64 duration)

@@ -6,8 +6,6 @@
 #include "base/memory.h"
 #include "events/timeline.h"
 
-#define UNIX_EPOCH ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
-
 /* A time that is not set is DT_NOEND if it lies ahead, and DT_NOBEGIN if it lies behind. */
 typedef struct ScopeState {
     pairingheap_node node;
@@ -43,9 +41,9 @@ static int compare_due(const pairingheap_node *left, const pairingheap_node *rig
 /* The first multiple of "step" at or after a time. */
 static TimestampTz align_up(TimestampTz ts, int64 step)
 {
-    int64 past = (ts % step - UNIX_EPOCH % step) % step;
+    TimestampTz start = bucket_start(ts, step);
 
-    return time_after(ts, past > 0 ? step - past : -past);
+    return time_after(start, start == ts ? 0 : step);
 }
 
 static TimestampTz tick_after(const Timeline *timeline, const ScopeState *scope, TimestampTz ts)

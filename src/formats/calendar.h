@@ -7,6 +7,8 @@
 
 #include "formats/scan.h"
 
+#include "base/arguments.h"
+
 #define NO_TIME DT_NOBEGIN
 
 /* A time as it is printed. */
@@ -69,7 +71,7 @@ TimestampTz time_of_epoch(Span seconds);
 
 static inline TimestampTz time_of_unix(int64 microseconds)
 {
-    return microseconds - (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
+    return microseconds + UNIX_EPOCH;
 }
 
 extern const char NEEDS_YEAR[];

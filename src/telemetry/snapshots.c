@@ -11,7 +11,6 @@
 #include "telemetry/faults.h"
 #include "telemetry/survey.h"
 
-#define UNIX_EPOCH ((UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
 #define SNAPSHOTS_BETWEEN_REPORTS 1024
 
 typedef struct Reading {
@@ -63,15 +62,6 @@ typedef struct Aligner {
 #define ST_SCOPE static
 #define ST_DEFINE
 #include "lib/sort_template.h"
-
-TimestampTz bucket_start(TimestampTz time, int64 step)
-{
-    if (step == STEP_EXACT)
-        return time;
-
-    int64 past = (time % step - UNIX_EPOCH % step) % step;
-    return time - (past < 0 ? past + step : past);
-}
 
 static Names sorted_names(const Dictionary *dictionary)
 {

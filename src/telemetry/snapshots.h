@@ -125,9 +125,6 @@ void snapshots_close(Snapshots *snapshots);
 void clean_readings(const SnapshotSettings *settings, Names sensors, const TimestampTz *times,
                     double *readings, int64 count);
 
-/* The last multiple of a step, counted from 1970-01-01 UTC, up to a finite time. */
-TimestampTz bucket_start(TimestampTz time, int64 step);
-
 /* The start of the snapshot's bucket that holds a finite time. */
 static inline TimestampTz snapshot_bucket(const SnapshotSettings *settings, TimestampTz time)
 {

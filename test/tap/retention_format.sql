@@ -16,26 +16,7 @@ CALL rasfp.run_retention();
 UPDATE t_archive SET chunk = decode(:'frozen', 'base64');
 SELECT is(differences('t_history', 'before'), 0::bigint, 'a chunk of format version 1 opens');
 
--- CRC-32C, from its definition.
-CREATE TABLE crc_table AS
-WITH RECURSIVE shifted (byte, step, value) AS (
-    SELECT i, 0, i::bigint FROM generate_series(0, 255) AS i
-    UNION ALL
-    SELECT byte, step + 1, (value >> 1) # ((value & 1) * 2197175160) FROM shifted WHERE step < 8)
-SELECT array_agg(value ORDER BY byte) AS entries FROM shifted WHERE step = 8;
-CREATE FUNCTION resealed(value bytea) RETURNS bytea LANGUAGE plpgsql AS $$
-DECLARE
-    entries bigint[] := (TABLE crc_table) || '{}';
-    crc bigint := 4294967295;
-BEGIN
-    FOR i IN 8..length(value) - 1 LOOP
-        crc := entries[1 + ((crc # get_byte(value, i)) & 255)] # (crc >> 8);
-    END LOOP;
-    FOR i IN 0..3 LOOP
-        value := set_byte(value, 4 + i, ((~crc >> (8 * i)) & 255)::integer);
-    END LOOP;
-    RETURN value;
-END $$;
+\ir ../include/resealed.sql
 SELECT is(resealed(set_byte(chunk, 5, 0)), chunk, 'the checksum is as described') FROM t_archive;
 
 -- What reading gives with these bytes in place of the chunk.
