@@ -95,8 +95,23 @@ install_without_cluster() (
     fi
 )
 
+installed_version() {
+    dpkg-query --show --showformat='${db:Status-Status} ${Version}\n' "$1" 2>/dev/null |
+        sed -n 's/^installed //p' || true
+}
+
+# A library that is built on the headers of a later minor release may not load.
+headers_of_installed_server() {
+    local headers=postgresql-server-dev-$major version
+    version=$(installed_version "postgresql-$major")
+    [ -z "$version" ] || apt-cache show "$headers=$version" 2>/dev/null | grep '^Package' >/dev/null ||
+        fail "The headers of PostgreSQL $version are no longer offered. Nothing was installed." \
+            "When a restart suits you, run: apt-get install postgresql-$major $headers"
+    echo "$headers${version:+=$version}"
+}
+
 install_packages() {
-    local major='' name missing=()
+    local major='' name index missing=()
     if ! command -v apt-get >/dev/null; then
         echo "This is not Debian or Ubuntu, so nothing is installed. Needed, by Debian's names: $*"
         export PG_CONFIG=${PG_CONFIG:-pg_config}
@@ -107,13 +122,16 @@ install_packages() {
     for name in "$@"; do
         [[ $name != *NN* || -n $major ]] || continue
         name=${name/NN/$major}
-        dpkg-query --show --showformat='${db:Status-Status}\n' "$name" 2>/dev/null |
-            grep -qx installed || missing+=("$name")
+        [ -n "$(installed_version "$name")" ] || missing+=("$name")
     done
     [ ${#missing[@]} != 0 ] || return 0
 
     echo "Installing missing packages: ${missing[*]}"
     update_package_lists
+    for index in "${!missing[@]}"; do
+        [[ ${missing[index]} != postgresql-server-dev-* ]] ||
+            missing[index]=$(headers_of_installed_server) || exit
+    done
     protect_clusters "${missing[@]}"
     install_without_cluster "${missing[@]}"
 }
