@@ -22,6 +22,7 @@ typedef enum StoredKind {
     STORED_NETWORK = 10,
     STORED_DETECTOR = 11,
     STORED_CORRELATION = 12,
+    STORED_DETECTOR_STATE = 13,
     STORED_CHUNK = 16,
 } StoredKind;
 
