@@ -1,7 +1,10 @@
 PG_CONFIG ?= pg_config
 
+RELEASE_GOALS = dist deb test-install test-versions test-upgrade test-kills
+
 # These goals install what is missing and start their own server, so they can't rely on PGXS.
 SELF_CONTAINED = demo test lint bench psql
+SELF_CONTAINED += $(RELEASE_GOALS)
 
 ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 
@@ -16,6 +19,8 @@ $(foreach name,$(DEMO_ARGUMENTS),$(if $(findstring command,$(origin $(name))), \
 
 demo test lint bench:
 	@scripts/$@.sh $(ONLY)
+$(RELEASE_GOALS):
+	@scripts/release/$@.sh $(ONLY)
 psql:
 	@scripts/with-server.sh
 
@@ -50,6 +55,9 @@ endif
 
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+
+# PostgreSQL 18 asks for this warning, which GCC knows only from version 14.
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 
 $(DATA_built): $(sort $(wildcard sql/install/*.sql)) sql/install
 	@mkdir -p build
