@@ -83,6 +83,12 @@ static inline TimestampTz time_after(TimestampTz ts, int64 duration)
     return ts < END_TIMESTAMP - duration ? ts + duration : DT_NOEND;
 }
 
+/* DT_NOBEGIN before the first. */
+static inline TimestampTz time_before(TimestampTz ts, int64 duration)
+{
+    return ts > MIN_TIMESTAMP + duration ? ts - duration : DT_NOBEGIN;
+}
+
 /* To - from, for any two times in order, capped at MAX_DURATION. */
 static inline int64 elapsed(TimestampTz from, TimestampTz to)
 {

@@ -21,6 +21,7 @@ static const char *const kind_names[] = {
     [STORED_NETWORK] = "network",         [STORED_DETECTOR] = "detector",
     [STORED_CORRELATION] = "correlation", [STORED_CHUNK] = "chunk",
     [STORED_TEMPLATES] = "templates",
+    [STORED_PREDICTOR_STATE] = "predictor state",
     [STORED_DETECTOR_STATE] = "detector state",
 };
 

@@ -17,6 +17,7 @@ typedef enum StoredKind {
     STORED_PREDICTOR = 1,
     STORED_CNN = 2,
     STORED_TEMPLATES = 3,
+    STORED_PREDICTOR_STATE = 4,
     STORED_FILTER = 5,
     STORED_RANKING = 6,
     STORED_NETWORK = 10,

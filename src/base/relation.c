@@ -246,6 +246,8 @@ static char *period_condition(const SourceScan *scan, ParamListInfo parameters)
 
     char *since = psprintf("%s OPERATOR(pg_catalog.>=) $1", time);
     char *until = psprintf("%s OPERATOR(pg_catalog.<) $2", time);
+    if (scan->timed_only)
+        return psprintf("%s AND %s", since, until);
     if (bounds[0] == DT_NOBEGIN && bounds[1] == DT_NOEND)
         return "true";
     return psprintf("%s AND %s OR %s IS NULL", bounds[0] == DT_NOBEGIN ? "true" : since,

@@ -67,6 +67,7 @@ typedef struct SourceScan {
     const char *select_list;
     const Column *time;    /* NULL to ignore the period */
     Period period;         /* rows with a NULL time pass */
+    bool timed_only;       /* or they don't, and one range of an index holds all the rows */
     const char *condition; /* or NULL */
     const Column *order;   /* or NULL, and rows come in any order */
     uint64 max_rows;       /* 0 for all */

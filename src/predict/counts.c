@@ -106,11 +106,6 @@ static KindSeries series_of(const Vocabulary *vocabulary, const Kind *kind, int 
     return of;
 }
 
-static TimestampTz time_before(TimestampTz ts, int64 duration)
-{
-    return ts > MIN_TIMESTAMP + duration ? ts - duration : DT_NOBEGIN;
-}
-
 Counts *counts_open(const Task *task, const Vocabulary *vocabulary, CountLayout layout,
                     TimestampTz since)
 {
