@@ -47,6 +47,14 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION rasfp.detect IS 'Each snapshot''s score, which is anomalous from 1 on, and the sensors most to blame';
 
+CREATE FUNCTION rasfp._detect_step(model bytea, telemetry regclass, state bytea, since timestamptz,
+                                   until timestamptz, max_sensors integer DEFAULT 40)
+RETURNS TABLE (ts timestamptz, location text, score double precision, anomalous boolean, sensors text[],
+               cause text, state bytea)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'rasfp_detect_step';
+COMMENT ON FUNCTION rasfp._detect_step IS
+    'Internal: detect for the buckets that have ended since the last step, then one row with the next state';
+
 CREATE FUNCTION rasfp._compare_detectors(model bytea, telemetry regclass, since timestamptz,
                                          until timestamptz, events regclass)
 RETURNS TABLE (method text, snapshots bigint, abnormal bigint, average_precision double precision,

@@ -85,6 +85,9 @@ static void replay(Fit *fit, const Norms *norms, Snapshots *snapshots)
     const Sample *sample = fit->sample;
     Size bytes = fit->width * sizeof(float);
     MemoryContext scratch = scratch_context(), caller = MemoryContextSwitchTo(scratch);
+
+    snapshots_rewind(snapshots);
+
     Tracker *tracker = tracker_begin(norms, fit->result.across, snapshots);
     int *met = budget_array(int, sample->places, WHAT);
     const Bucket *bucket;

@@ -36,7 +36,11 @@ static void put_figures(Rows *rows, const Detector *detector, Oid telemetry, Oid
 
     if (OidIsValid(events))
         snapshots_label(snapshots, events);
-    detector_scan(detector, snapshots, period.since, count_finding, &tally);
+    detector_scan(&(Pass){.detector = detector,
+                          .snapshots = snapshots,
+                          .since = period.since,
+                          .handler = count_finding,
+                          .state = &tally});
     snapshots_close(snapshots);
     if (tally.count == 0)
         refuse(ERRCODE_NO_DATA_FOUND, errmsg("there are no labelled rows to compare detectors on"),

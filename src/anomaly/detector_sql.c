@@ -6,12 +6,10 @@
 #include "utils/builtins.h"
 
 #include "anomaly/detector_sql.h"
-#include "anomaly/findings.h"
 #include "base/errors.h"
 #include "base/job.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/rows.h"
 
 Detector *detector_argument(FunctionCallInfo fcinfo, int argument)
 {
@@ -103,6 +101,7 @@ Scoring scoring_arguments(FunctionCallInfo fcinfo, Detector *detector, int64 mar
 typedef struct DetectOutput {
     Rows *rows;
     const Snapshots *snapshots;
+    bool is_step;
     int width;
     int most;
     int *order;
@@ -157,6 +156,26 @@ static void put_finding(const Finding *finding, void *state)
     put_bool(out->rows, finding->cause != CAUSE_NONE);
     put_datum(out->rows, blamed_sensors(out, finding), false);
     put_text(out->rows, CAUSE_NAMES[finding->cause]);
+    if (out->is_step)
+        put_null(out->rows);
+}
+
+void put_findings(FunctionCallInfo fcinfo, int max_sensors_argument, Rows *rows, Pass pass)
+{
+    DetectOutput out = {
+        .rows = rows,
+        .snapshots = pass.snapshots,
+        .is_step = pass.to != NULL,
+        .width = pass.detector->width,
+        .most = DatumGetInt32(required_argument(fcinfo, max_sensors_argument, "max_sensors")),
+        .order = budget_array(int, pass.detector->width, "sensors")};
+
+    if (out.most < 0)
+        refuse_value(errmsg("max_sensors must not be negative, not %d", out.most));
+    prepare_names(&out, pass.detector);
+    pass.handler = put_finding;
+    pass.state = &out;
+    detector_scan(&pass);
 }
 
 PG_FUNCTION_INFO_V1(rasfp_detect);
@@ -164,20 +183,12 @@ Datum rasfp_detect(PG_FUNCTION_ARGS)
 {
     Rows *rows = rows_begin(fcinfo);
     MemoryContext job = job_begin();
-    int most = DatumGetInt32(required_argument(fcinfo, SCORED_ARGUMENTS, "max_sensors"));
-
-    if (most < 0)
-        refuse_value(errmsg("max_sensors must not be negative, not %d", most));
-
     Scoring scoring = scoring_arguments(fcinfo, detector_argument(fcinfo, SCORED_MODEL), 0);
-    DetectOutput out = {.rows = rows,
-                        .snapshots = scoring.snapshots,
-                        .width = scoring.detector->width,
-                        .most = most,
-                        .order = budget_array(int, scoring.detector->width, "sensors")};
 
-    prepare_names(&out, scoring.detector);
-    detector_scan(scoring.detector, scoring.snapshots, scoring.since, put_finding, &out);
+    put_findings(fcinfo, SCORED_ARGUMENTS, rows,
+                 (Pass){.detector = scoring.detector,
+                        .snapshots = scoring.snapshots,
+                        .since = scoring.since});
     snapshots_close(scoring.snapshots);
     job_end(job);
     return (Datum)0;

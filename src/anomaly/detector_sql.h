@@ -2,7 +2,8 @@
 #ifndef RASFP_ANOMALY_DETECTOR_SQL_H
 #define RASFP_ANOMALY_DETECTOR_SQL_H
 
-#include "anomaly/detector.h"
+#include "anomaly/findings.h"
+#include "base/rows.h"
 
 /* The calls that score start with these arguments. */
 enum {
@@ -29,5 +30,8 @@ Snapshots *open_for_scoring(const Detector *detector, Oid telemetry, Period peri
 
 /* "margin" is how long before "since" scores are needed as well. */
 Scoring scoring_arguments(FunctionCallInfo fcinfo, Detector *detector, int64 margin);
+
+/* Runs the scan into the columns of detect. A step's rows have one more, which is left NULL. */
+void put_findings(FunctionCallInfo fcinfo, int max_sensors_argument, Rows *rows, Pass pass);
 
 #endif

@@ -5,15 +5,18 @@
 #include "anomaly/findings.h"
 #include "learn/select.h"
 
+/* A counter keeps its previous reading over a pause this long, however short the method's reach. */
+#define MIN_MEMORY (7 * USECS_PER_DAY)
+
 const char *const CAUSE_NAMES[] = {NULL, "history", "peers", "fleet", "stuck", "silent"};
 
-void detector_scan(const Detector *detector, Snapshots *snapshots, TimestampTz since,
-                   FindingHandler handler, void *state)
+void detector_scan(const Pass *pass)
 {
-    if (detector->settings.method == DETECTOR_AUTO)
-        scan_auto(detector, snapshots, since, handler, state);
+    pass->snapshots->memory = Max(detector_reach(pass->detector), MIN_MEMORY);
+    if (pass->detector->settings.method == DETECTOR_AUTO)
+        scan_auto(pass);
     else
-        scan_each_sensor(detector, snapshots, since, handler, state);
+        scan_each_sensor(pass);
 }
 
 int64 detector_reach(const Detector *detector)

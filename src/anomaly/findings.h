@@ -35,9 +35,20 @@ typedef struct Finding {
 
 typedef void (*FindingHandler)(const Finding *finding, void *state);
 
+typedef struct Pass {
+    const Detector *detector;
+    Snapshots *snapshots; /* none has been taken yet */
+    TimestampTz since;
+    FindingHandler handler;
+    void *state;
+
+    /* For a step; otherwise NULL. The snapshots have already read their part of "from". */
+    const Carry *from;
+    Carry *to;
+} Pass;
+
 /* Hands over each snapshot from "since" on, and the silent places, bucket by bucket. */
-void detector_scan(const Detector *detector, Snapshots *snapshots, TimestampTz since,
-                   FindingHandler handler, void *state);
+void detector_scan(const Pass *pass);
 
 /* How long before a row the rows that its score depends on can lie. */
 int64 detector_reach(const Detector *detector);
@@ -46,9 +57,7 @@ int64 detector_reach(const Detector *detector);
 int rank_blame(const float *blame, int width, int most, int *sensors);
 
 /* The scans of the method "auto", and of those that look at each sensor alone. */
-void scan_auto(const Detector *detector, Snapshots *snapshots, TimestampTz since,
-               FindingHandler handler, void *state);
-void scan_each_sensor(const Detector *detector, Snapshots *snapshots, TimestampTz since,
-                      FindingHandler handler, void *state);
+void scan_auto(const Pass *pass);
+void scan_each_sensor(const Pass *pass);
 
 #endif

@@ -7,6 +7,9 @@
 /* An hour this many scales from its day's median is left out of the day's mean. */
 #define WILD_HOUR 10
 
+/* Above the sum of an hour's scaled readings, however many there are. */
+#define MAX_SUM 1e12f
+
 History history_create(int width, float *memory)
 {
     Size size = width;
@@ -124,4 +127,18 @@ void history_add(History *history, int64 hour, const float *scaled, float *work)
         sums[i] += isnan(scaled[i]) ? 0 : scaled[i];
         counts[i] += isnan(scaled[i]) ? 0 : 1;
     }
+}
+
+void history_transfer(const Carry *carry, History *history)
+{
+    Size width = history->width;
+
+    history->has_begun = true;
+    codec_int64(carry->codec, &history->hour, PG_INT32_MIN, PG_UINT32_MAX);
+    carry_floats(carry, history->sums, width, -MAX_SUM, MAX_SUM);
+    carry_floats(carry, history->counts, width, 0, MAX_SUM);
+    carry_readings(carry, history->day, width, MAX_SUM);
+    carry_readings(carry, history->week, width, MAX_SUM);
+    carry_readings(carry, history->days, HISTORY_DAYS * width, MAX_SUM);
+    carry_readings(carry, history->hours, HOURS_PER_DAY * width, MAX_SUM);
 }

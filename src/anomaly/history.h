@@ -5,7 +5,7 @@
 #ifndef RASFP_ANOMALY_HISTORY_H
 #define RASFP_ANOMALY_HISTORY_H
 
-#include "datatype/timestamp.h"
+#include "telemetry/carry.h"
 
 #define HISTORY_DAYS 7
 
@@ -33,5 +33,7 @@ History history_create(int width, float *memory);
 
 /* Brings "day" and "week" up to the start of this hour, then counts the readings into it. */
 void history_add(History *history, int64 hour, const float *scaled, float *work);
+
+void history_transfer(const Carry *carry, History *history);
 
 #endif

@@ -30,7 +30,7 @@
 typedef struct Attendance {
     TimestampTz last_heard; /* a bucket; DT_NOBEGIN before the first */
     int64 gaps[2];          /* the latest two */
-    int64 missed;           /* buckets, of those in which any place has a row */
+    int missed;             /* buckets in which any place has a row, up to SILENT_AFTER */
     bool has_row;
 } Attendance;
 
@@ -38,7 +38,7 @@ typedef struct AutoScan {
     const Detector *detector;
     const AutoModel *model;
     int width;
-    int64 step;
+    int64 step, memory;
     FindingHandler handler;
     void *state;
 
@@ -227,7 +227,7 @@ static void take_attendance(AutoScan *scan)
     int followed = 0, silent = 0;
 
     for (int i = 0; i < scan->places; i++) {
-        scan->attendance[i].missed++;
+        scan->attendance[i].missed += scan->attendance[i].missed < SILENT_AFTER;
         scan->attendance[i].has_row = false;
     }
     for (const Observation *o = bucket->observations; o < bucket->observations + bucket->count;
@@ -238,10 +238,10 @@ static void take_attendance(AutoScan *scan)
         if (!o->has_readings)
             continue;
 
-        bool is_first = place->last_heard == DT_NOBEGIN;
+        bool is_first = place->last_heard < bucket->start - scan->memory;
         int64 gap = is_first ? 0 : elapsed(place->last_heard, bucket->start);
         *place = (Attendance){.last_heard = bucket->start,
-                              .gaps = {gap, place->gaps[0] > 0 ? place->gaps[0] : gap},
+                              .gaps = {gap, place->gaps[0] > 0 && !is_first ? place->gaps[0] : gap},
                               .has_row = true};
     }
     for (int i = 0; i < scan->places && scan->places >= MIN_FLEET; i++) {
@@ -287,16 +287,33 @@ static void scan_bucket(AutoScan *scan, TimestampTz since)
                 scan, (TelemetrySnapshot){.bucket = bucket->start, .time = latest, .place = i});
 }
 
-void scan_auto(const Detector *detector, Snapshots *snapshots, TimestampTz since,
-               FindingHandler handler, void *state)
+static void scan_transfer(const Carry *carry, AutoScan *scan, Tracker *tracker)
 {
+    tracker_transfer(carry, tracker);
+    for (int i = 0; i < scan->width; i++)
+        carry_time(carry, &scan->last_shifted[i]);
+    for (int i = 0; i < carry->count; i++) {
+        Attendance *place = &scan->attendance[carry->places[i]];
+
+        carry_time(carry, &place->last_heard);
+        codec_int64(carry->codec, &place->gaps[0], 0, MAX_DURATION);
+        codec_int64(carry->codec, &place->gaps[1], 0, MAX_DURATION);
+        codec_int(carry->codec, &place->missed, 0, SILENT_AFTER);
+    }
+}
+
+void scan_auto(const Pass *pass)
+{
+    const Detector *detector = pass->detector;
+    Snapshots *snapshots = pass->snapshots;
     Tracker *tracker = tracker_begin(&detector->norms, detector->model.across, snapshots);
     AutoScan scan = {.detector = detector,
                      .model = &detector->model,
                      .width = detector->width,
                      .step = snapshots->settings.step,
-                     .handler = handler,
-                     .state = state,
+                     .memory = snapshots->memory,
+                     .handler = pass->handler,
+                     .state = pass->state,
                      .last_shifted = budget_array(TimestampTz, detector->width, WHAT),
                      .places = snapshots->places.count,
                      .attendance = budget_array(Attendance, snapshots->places.count, WHAT),
@@ -310,6 +327,12 @@ void scan_auto(const Detector *detector, Snapshots *snapshots, TimestampTz since
         scan.last_shifted[i] = DT_NOBEGIN;
     for (int i = 0; i < scan.places; i++)
         scan.attendance[i].last_heard = DT_NOBEGIN;
+    if (pass->from != NULL)
+        scan_transfer(pass->from, &scan, tracker);
     while ((scan.bucket = tracker_next(tracker)) != NULL)
-        scan_bucket(&scan, since);
+        scan_bucket(&scan, pass->since);
+    if (pass->to != NULL) {
+        snapshots_carry(snapshots, pass->to);
+        scan_transfer(pass->to, &scan, tracker);
+    }
 }

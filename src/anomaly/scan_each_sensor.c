@@ -113,9 +113,27 @@ static void expect_as_trained(SensorScan *scan, const Snapshots *snapshots,
         scan->usual[i] += scan->centres[i];
 }
 
-void scan_each_sensor(const Detector *detector, Snapshots *snapshots, TimestampTz since,
-                      FindingHandler handler, void *state)
+static void windows_transfer(const Carry *carry, SensorScan *scan)
 {
+    int size = scan->detector->settings.window;
+
+    for (int i = 0; i < carry->count && size > 0; i++) {
+        Window *window = &scan->windows[carry->places[i]];
+
+        for (int age = 0; age < size; age++) {
+            Size slot = (window->next + age) % size;
+
+            carry_time(carry, &window->buckets[slot]);
+            if (window->buckets[slot] != DT_NOBEGIN)
+                carry_readings(carry, window->rows + slot * scan->width, scan->width, MAX_SCALED);
+        }
+    }
+}
+
+void scan_each_sensor(const Pass *pass)
+{
+    const Detector *detector = pass->detector;
+    Snapshots *snapshots = pass->snapshots;
     Size width = detector->width;
     bool is_svm = detector->settings.method == DETECTOR_SVM;
     SensorScan scan = {.detector = detector,
@@ -136,7 +154,8 @@ void scan_each_sensor(const Detector *detector, Snapshots *snapshots, TimestampT
                        .centres = scan.centres,
                        .usual = scan.usual,
                        .regression = detector->norms.within};
-    snapshots_rewind(snapshots);
+    if (pass->from != NULL)
+        windows_transfer(pass->from, &scan);
     while ((snapshot = snapshots_next(snapshots)) != NULL) {
         CHECK_FOR_INTERRUPTS();
         norms_scale(&detector->norms, snapshot->readings, scan.scaled);
@@ -154,7 +173,11 @@ void scan_each_sensor(const Detector *detector, Snapshots *snapshots, TimestampT
         finding.cause = finding.score >= 1 ? CAUSE_HISTORY : CAUSE_NONE;
         if (is_svm && finding.cause != CAUSE_NONE)
             expect_as_trained(&scan, snapshots, snapshot);
-        if (snapshot->time >= since)
-            handler(&finding, state);
+        if (snapshot->time >= pass->since)
+            pass->handler(&finding, pass->state);
+    }
+    if (pass->to != NULL) {
+        snapshots_carry(snapshots, pass->to);
+        windows_transfer(pass->to, &scan);
     }
 }

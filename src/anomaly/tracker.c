@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "anomaly/history.h"
@@ -122,7 +123,6 @@ Tracker *tracker_begin(const Norms *norms, Regression *across, Snapshots *snapsh
                    memory + i * PLACE_FLOATS * width);
         tracker->places[i].readings = readings + i * width;
     }
-    snapshots_rewind(snapshots);
     tracker->ahead = snapshots_next(snapshots);
     return tracker;
 }
@@ -278,6 +278,7 @@ const Bucket *tracker_next(Tracker *tracker)
     /* The last bucket's figures were in use until now. */
     if (tracker->is_measuring_due)
         measure_fleet(tracker, DT_NOEND);
+    tracker->is_measuring_due = false;
     if (tracker->ahead == NULL)
         return NULL;
     tracker->last_count = bucket->count;
@@ -295,4 +296,26 @@ const Bucket *tracker_next(Tracker *tracker)
     for (int i = 0; i < bucket->count; i++)
         update_place(tracker, &tracker->places[bucket->observations[i].snapshot.place]);
     return bucket;
+}
+
+void tracker_transfer(const Carry *carry, Tracker *tracker)
+{
+    Size width = tracker->width, views = tracker->across != NULL ? VIEWS : OWN_VIEWS;
+
+    carry_time(carry, &tracker->fleet_measured);
+    codec_int(carry->codec, &tracker->bucket.count, 0, PG_INT32_MAX);
+    carry_floats(carry, tracker->middle, width, -FLT_MAX, FLT_MAX);
+    carry_floats(carry, tracker->shift, width, -FLT_MAX, FLT_MAX);
+    for (int i = 0; i < carry->count; i++) {
+        Place *place = &tracker->places[carry->places[i]];
+
+        carry_time(carry, &place->last_bucket);
+        if (place->last_bucket == DT_NOBEGIN)
+            continue;
+        history_transfer(carry, &place->history);
+        carry_readings(carry, place->previous, width, MAX_SCALED);
+        carry_floats(carry, place->repeats, width, 0, FLT_MAX);
+        carry_floats(carry, place->slow, views * width, -FLT_MAX, FLT_MAX);
+        carry_floats(carry, place->quick, views * width, -FLT_MAX, FLT_MAX);
+    }
 }

@@ -50,6 +50,9 @@ Tracker *tracker_begin(const Norms *norms, Regression *across, Snapshots *snapsh
 /* NULL at the end. */
 const Bucket *tracker_next(Tracker *tracker);
 
+/* Before the first bucket, or after the last. */
+void tracker_transfer(const Carry *carry, Tracker *tracker);
+
 /* Older rows have no effect on a bucket, beyond rounding. */
 int64 tracker_reach(int64 step);
 

@@ -233,8 +233,11 @@ Verdicts find_verdicts(const Detector *detector, Snapshots *snapshots, Timestamp
         verdicts->totals[i].last_heard = DT_NOBEGIN;
     if (detector->map.network != NULL)
         judge.blankets = find_blankets(detector->map.network, judge.order);
-    detector_scan(detector, snapshots, since == DT_NOBEGIN ? since : since - near, take_finding,
-                  &judge);
+    detector_scan(&(Pass){.detector = detector,
+                          .snapshots = snapshots,
+                          .since = since == DT_NOBEGIN ? since : since - near,
+                          .handler = take_finding,
+                          .state = &judge});
     sort_points(verdicts->points, verdicts->count);
     find_anomalous_peers(&judge, near);
     join_fleet_faults(&judge, near);

@@ -1,5 +1,6 @@
 #include "postgres.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "miscadmin.h"
@@ -35,8 +36,10 @@ typedef struct Aligner {
     int *place_of;  /* a row's place, to the snapshot's */
     int *slot_of;   /* a row's sensor, to its position or -1; for the whole machine, by place too */
 
-    Reading *latest; /* places x sensors */
-    int *counter_slots;
+    TimestampTz *last_buckets; /* by place */
+    Reading *latest;           /* places x sensors */
+    bool *is_counter;          /* by position, as the rows show */
+    int *counter_slots;        /* those whose names allow it, which does not depend on the rows */
     int counter_count;
     Counter *counters; /* places x counter_count */
 
@@ -73,7 +76,8 @@ static Names sorted_names(const Dictionary *dictionary)
     return names;
 }
 
-static void arrange_places(Snapshots *snapshots)
+/* "carried" has places that are known without a row, and gains the rest. */
+static void arrange_places(Snapshots *snapshots, Dictionary *carried)
 {
     static const char *machine[] = {""};
     Aligner *aligner = snapshots->aligner;
@@ -83,9 +87,14 @@ static void arrange_places(Snapshots *snapshots)
     snapshots->places = (Names){1, machine};
     if (snapshots->settings.whole_machine)
         return;
-    snapshots->places = sorted_names(places);
     for (int i = 0; i < places->count; i++)
-        aligner->place_of[dictionary_find(places, span_of(snapshots->places.items[i]))] = i;
+        dictionary_add(carried, places->words[i]);
+    snapshots->places = sorted_names(carried);
+    for (int i = 0; i < carried->count; i++) {
+        int read = dictionary_find(places, span_of(snapshots->places.items[i]));
+        if (read >= 0)
+            aligner->place_of[read] = i;
+    }
 }
 
 /* The name in a snapshot of an entry of slot_of. It lasts until the buffer is used again. */
@@ -100,6 +109,17 @@ static Span series_name(const Snapshots *snapshots, Size series, StringInfo buff
     appendStringInfo(buffer, "%s%s%s", place.data, place.length > 0 ? "/" : "",
                      readings->sensors->words[series % readings->sensors->count].data);
     return (Span){buffer->data, buffer->len};
+}
+
+/* The name, or what follows any of its slashes, since a place may stand before it. */
+static bool may_be_counter(const Dictionary *counters, const char *name)
+{
+    while (dictionary_find(counters, span_of(name)) < 0) {
+        if ((name = strchr(name, '/')) == NULL)
+            return false;
+        name++;
+    }
+    return true;
 }
 
 /* "reports" says which entries of slot_of have a reading, and is not needed for listed sensors. */
@@ -126,14 +146,14 @@ static void arrange_sensors(Snapshots *snapshots, const bool *reports)
 
     Dictionary *slots = dictionary_of(settings->sensors, "sensors");
     Dictionary *counters = dictionary_of(settings->counters, "counters");
-    bool *is_counter = budget_array(bool, slots->count, "sensors");
+    aligner->is_counter = budget_array(bool, slots->count, "sensors");
     snapshots->sensor_places = budget_array(const char *, slots->count, "sensors");
     snapshots->is_read = budget_array(bool, slots->count, "sensors");
     aligner->slot_of = budget_array(int, series, "each place's sensors");
     for (Size i = 0; i < series; i++) {
         int slot = aligner->slot_of[i] = dictionary_find(slots, series_name(snapshots, i, &buffer));
         if (slot >= 0 && dictionary_find(counters, sensors->words[i % sensors->count]) >= 0)
-            is_counter[slot] = true;
+            aligner->is_counter[slot] = true;
         if (slot >= 0 && aligner->readings->has_reading[i % sensors->count])
             snapshots->is_read[slot] = true;
         if (slot >= 0 && settings->whole_machine)
@@ -143,7 +163,7 @@ static void arrange_sensors(Snapshots *snapshots, const bool *reports)
     }
     aligner->counter_slots = budget_array(int, slots->count, "sensors");
     for (int slot = 0; slot < slots->count; slot++)
-        if (is_counter[slot])
+        if (may_be_counter(counters, settings->sensors.items[slot]))
             aligner->counter_slots[aligner->counter_count++] = slot;
 }
 
@@ -193,8 +213,8 @@ static const bool *infer_settings(SnapshotSettings *settings, Readings *readings
     return settings->whole_machine ? survey.reports : readings->has_reading;
 }
 
-Snapshots *snapshots_open(const Oid *relations, int relation_count, Period period,
-                          const SnapshotSettings *settings)
+static Snapshots *open_with(const Oid *relations, int relation_count, Period period,
+                            const SnapshotSettings *settings, Dictionary *carried)
 {
     Snapshots *snapshots = palloc0(sizeof(Snapshots));
     Aligner *aligner = snapshots->aligner = palloc0(sizeof(Aligner));
@@ -206,7 +226,7 @@ Snapshots *snapshots_open(const Oid *relations, int relation_count, Period perio
     snapshots->has_labels = readings->has_labels;
     snapshots->span = readings->span;
     snapshots->relations = readings->relations;
-    arrange_places(snapshots);
+    arrange_places(snapshots, carried);
     arrange_sensors(snapshots, infer_settings(&snapshots->settings, readings));
     share_sensors(snapshots, relations);
 
@@ -214,11 +234,88 @@ Snapshots *snapshots_open(const Oid *relations, int relation_count, Period perio
     aligner->latest =
         budget_array(Reading, places * snapshots->sensors.count, "each place's sensors");
     aligner->counters = budget_array(Counter, places * aligner->counter_count, "counters");
+    aligner->last_buckets = budget_array(TimestampTz, places, "places");
     aligner->pending = budget_array(Pending, places, "places");
     aligner->due = budget_array(int, places, "places");
     aligner->values = budget_array(double, snapshots->sensors.count, "sensors");
     aligner->snapshot.readings = aligner->values;
     snapshots_rewind(snapshots);
+    return snapshots;
+}
+
+Snapshots *snapshots_open(const Oid *relations, int relation_count, Period period,
+                          const SnapshotSettings *settings)
+{
+    return open_with(relations, relation_count, period, settings, dictionary_create("places"));
+}
+
+static void reading_transfer(const Carry *carry, Reading *reading)
+{
+    carry_time(carry, &reading->time);
+    if (reading->time != DT_NOBEGIN)
+        codec_double(carry->codec, &reading->value, -DBL_MAX, DBL_MAX);
+}
+
+static void counter_transfer(const Carry *carry, Counter *counter)
+{
+    bool has_rate = !isnan(counter->rate);
+
+    reading_transfer(carry, &counter->previous);
+    codec_bool(carry->codec, &has_rate);
+    if (has_rate)
+        codec_double(carry->codec, &counter->rate, -DBL_MAX, DBL_MAX);
+}
+
+static void aligner_transfer(Snapshots *snapshots, const Carry *carry)
+{
+    Aligner *aligner = snapshots->aligner;
+    Size held = snapshots->settings.hold > 0 ? snapshots->sensors.count : 0;
+
+    for (const int *place = carry->places; place < carry->places + carry->count; place++) {
+        carry_time(carry, &aligner->last_buckets[*place]);
+        for (Size i = 0; i < held; i++)
+            reading_transfer(carry, &aligner->latest[*place * held + i]);
+        for (int i = 0; i < aligner->counter_count; i++)
+            counter_transfer(carry, &aligner->counters[(Size)*place * aligner->counter_count + i]);
+    }
+}
+
+static bool is_forgotten(const Snapshots *snapshots, int place, TimestampTz now)
+{
+    return snapshots->memory > 0 &&
+           snapshots->aligner->last_buckets[place] < now - snapshots->memory;
+}
+
+void snapshots_carry(Snapshots *snapshots, Carry *carry)
+{
+    Dictionary *names = dictionary_create("places");
+
+    carry->places = budget_array(int, snapshots->places.count, "places");
+    for (int place = 0; place < snapshots->places.count; place++)
+        if (!is_forgotten(snapshots, place, carry->position))
+            carry->places[dictionary_add(names, span_of(snapshots->places.items[place]))] = place;
+    carry->count = names->count;
+    codec_dictionary(carry->codec, &names, PG_INT32_MAX);
+    aligner_transfer(snapshots, carry);
+}
+
+Snapshots *snapshots_continue(Oid relation, TimestampTz until, const SnapshotSettings *settings,
+                              Carry *carry)
+{
+    Dictionary *names;
+
+    codec_dictionary(carry->codec, &names, settings->whole_machine ? 1 : PG_INT32_MAX);
+    carry->count = names->count;
+    carry->places = budget_array(int, carry->count, "places");
+
+    Snapshots *snapshots =
+        open_with(&relation, 1, (Period){carry->position, until}, settings, names);
+    for (int place = 0; place < snapshots->places.count; place++) {
+        int stored = dictionary_find(names, span_of(snapshots->places.items[place]));
+        if (stored >= 0 && stored < carry->count)
+            carry->places[stored] = place;
+    }
+    aligner_transfer(snapshots, carry);
     return snapshots;
 }
 
@@ -251,8 +348,10 @@ void snapshots_rewind(Snapshots *snapshots)
         aligner->latest[i] = (Reading){DT_NOBEGIN, NAN};
     for (Size i = 0; i < places * aligner->counter_count; i++)
         aligner->counters[i] = (Counter){{DT_NOBEGIN, NAN}, NAN};
-    for (Size i = 0; i < places; i++)
+    for (Size i = 0; i < places; i++) {
         aligner->pending[i] = (Pending){DT_NOBEGIN, LABEL_UNKNOWN};
+        aligner->last_buckets[i] = DT_NOBEGIN;
+    }
     aligner->due_count = aligner->due_sent = 0;
     if (aligner->faults != NULL)
         faults_rewind(aligner->faults);
@@ -362,12 +461,19 @@ static bool form_snapshot(Snapshots *snapshots, int place)
     for (int i = 0; i < aligner->shared_count; i++)
         latest[aligner->shared_slots[i]] = aligner->latest[aligner->shared_slots[i]];
 
+    for (int i = 0; i < aligner->counter_count && is_forgotten(snapshots, place, snapshot->bucket);
+         i++)
+        counters[i] = (Counter){{DT_NOBEGIN, NAN}, NAN};
+    aligner->last_buckets[place] = snapshot->bucket;
+
     TimestampTz oldest = Min(snapshot->bucket, snapshot->time - snapshots->settings.hold);
     for (int i = 0; i < width; i++)
         values[i] = latest[i].time >= oldest ? latest[i].value : NAN;
     for (int i = 0; i < aligner->counter_count; i++) {
         int slot = aligner->counter_slots[i];
-        if (!isnan(values[slot]))
+        bool counts = aligner->is_counter[slot] || counters[i].previous.time != DT_NOBEGIN;
+
+        if (counts && !isnan(values[slot]))
             values[slot] = counter_rate(&counters[i], latest[slot]);
     }
     for (int i = 0; snapshots->settings.complete_only && i < width; i++)

@@ -18,6 +18,7 @@
 #include "base/codec.h"
 #include "base/dictionary.h"
 #include "base/options.h"
+#include "telemetry/carry.h"
 
 #define MAX_SENSORS 1000000
 #define MAX_RELATIONS 256
@@ -81,6 +82,9 @@ typedef struct Snapshots {
     /* For the whole machine, the place in each sensor's name, or NULL if it has no row. */
     const char **sensor_places;
 
+    /* The caller may set this: a place with no row for longer starts afresh. 0 for never. */
+    int64 memory;
+
     struct Aligner *aligner;
 } Snapshots;
 
@@ -99,6 +103,16 @@ void snapshot_settings_describe(StringInfo json, const SnapshotSettings *setting
 /* Rows with no finite time are left out. Everything lives in the current context. */
 Snapshots *snapshots_open(const Oid *relations, int relation_count, Period period,
                           const SnapshotSettings *settings);
+
+/*
+ * After the last snapshot, writes what the next pass needs, and lists the places in "carry": those
+ * with a row within "memory".
+ */
+void snapshots_carry(Snapshots *snapshots, Carry *carry);
+
+/* Opens the rows from the position of such a carry to the start of a bucket. Don't rewind these. */
+Snapshots *snapshots_continue(Oid relation, TimestampTz until, const SnapshotSettings *settings,
+                              Carry *carry);
 
 /*
  * Also calls a snapshot abnormal when an ERROR, FATAL or failure event lies in its bucket, at its
