@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "filter/kd_tree.h"
 #include "filter/ranking.h"
-#include "learn/layers.h"
+#include "learn/vectors.h"
 #include "learn/select.h"
 
 #define SPREAD_SAMPLE 1024
@@ -66,9 +66,9 @@ static void measure(const double *readings, const int *rows, int count, int widt
     }
 }
 
-VECTOR_KERNEL
-static void normalise(Builder *builder, const double *readings, const int *rows, int count,
-                      int width)
+VECTOR_KERNEL(normalise,
+              (Builder * builder, const double *readings, const int *rows, int count, int width),
+              builder, readings, rows, count, width)
 {
     double *centre = budget_array(double, 2 * (Size)width, "a KD-tree");
     double *scale = centre + width;
@@ -109,11 +109,10 @@ static pg_attribute_always_inline void extend(const float *restrict points, int 
     }
 }
 
-VECTOR_KERNEL
-static int widest_feature(const float *points, int count, int stride)
+VECTOR_KERNEL(find_widest, (const float *points, int count, int stride, int *feature), points,
+              count, stride, feature)
 {
     float widest = -1;
-    int feature = 0;
 
     /* A cache line of each point at a time. */
     for (int first = 0; first < stride; first += 4 * LANES) {
@@ -130,10 +129,9 @@ static int widest_feature(const float *points, int count, int stride)
         for (int i = 0; i < span; i++)
             if (high[i] - low[i] > widest) {
                 widest = high[i] - low[i];
-                feature = first + i;
+                *feature = first + i;
             }
     }
-    return feature;
 }
 
 /* Closes up the lower half and moves the upper to "spare", in order. The first ties go low. */
@@ -142,8 +140,9 @@ static void split(Builder *builder, int first, int count, int spare)
     Size stride = builder->stride;
     float *points = builder->points, *keys = builder->keys[0];
     int *rows = builder->rows;
-    int feature = widest_feature(points + first * stride, count, builder->stride);
+    int feature = 0;
 
+    find_widest(points + first * stride, count, builder->stride, &feature);
     for (int i = 0; i < count; i++)
         keys[i] = builder->keys[1][i] = points[(first + i) * stride + feature];
 

@@ -9,7 +9,7 @@
 
 #include "base/memory.h"
 #include "filter/scores.h"
-#include "learn/layers.h"
+#include "learn/vectors.h"
 
 #define MOMENT_ARRAYS 6
 
@@ -43,9 +43,10 @@ static double seen(const Moments *moments, int feature)
     return moments->count[0][feature] + moments->count[1][feature];
 }
 
-VECTOR_KERNEL
-static void add_row(const double *restrict readings, int width, const double *restrict origin,
-                    double *restrict count, double *restrict sum, double *restrict squares)
+VECTOR_KERNEL(add_row,
+              (const double *restrict readings, int width, const double *restrict origin,
+               double *restrict count, double *restrict sum, double *restrict squares),
+              readings, width, origin, count, sum, squares)
 {
     for (int i = 0; i < width; i++) {
         double present = readings[i] - readings[i] == 0 ? 1 : 0;

@@ -12,18 +12,13 @@
 
 #include "base/memory.h"
 #include "learn/bayes_score.h"
+#include "learn/vectors.h"
 
 #define WHAT "a network's rows"
 #define LANES 32
 #define LEVELS_A_PASS 4
 #define ROWS_AHEAD 48 /* how far the tally prefetches */
 #define MEMO_SIZE 65536
-
-#ifdef __x86_64__
-#define BYTE_KERNEL __attribute__((target_clones("avx2", "default")))
-#else
-#define BYTE_KERNEL
-#endif
 
 /* How many rows have a level, in each node of a block. */
 typedef int Tally[LANES];
@@ -179,8 +174,9 @@ int family_cells(const int *levels, int child, const Parents *parents)
     return cells;
 }
 
-BYTE_KERNEL static void split_cells(uint16 *restrict cells, const uint8 *restrict column, int rows,
-                                    uint16 levels)
+VECTOR_KERNEL(split_cells,
+              (uint16 *restrict cells, const uint8 *restrict column, int rows, uint16 levels),
+              cells, column, rows, levels)
 {
     for (int row = 0; row < rows; row++)
         cells[row] = cells[row] * levels + column[row];
@@ -226,7 +222,8 @@ double family_score(Scorer *scorer, int child, const Parents *parents)
 }
 
 /* Sums are kept in bytes, so that they stay in registers, and are emptied before they overflow. */
-BYTE_KERNEL static void tally_rows(const Block *block, const int *rows, int count, Tally *tallies)
+VECTOR_KERNEL(tally_rows, (const Block *block, const int *rows, int count, Tally *tallies), block,
+              rows, count, tallies)
 {
     memset(tallies, 0, block->levels * sizeof(Tally));
     for (int from = 0; from < count; from += PG_UINT8_MAX)

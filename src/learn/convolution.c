@@ -76,9 +76,10 @@ static pg_attribute_always_inline void respond(const Convolution *c, const float
     }
 }
 
-VECTOR_KERNEL
-static void convolve(const Convolution *c, const float *parameters, const float *signal,
-                     Lanes *responses, float *pooled, int *winners)
+VECTOR_KERNEL(convolve,
+              (const Convolution *c, const float *parameters, const float *signal, Lanes *responses,
+               float *pooled, int *winners),
+              c, parameters, signal, responses, pooled, winners)
 {
     int filters = c->layer.outputs;
 
@@ -109,9 +110,10 @@ static pg_attribute_always_inline float scaled(const Network *network, const flo
     return (Min(value, network->high[i]) - network->centre[i]) * network->scale[i];
 }
 
-VECTOR_KERNEL
-static void scale_row(const Network *network, const float *row, float *restrict plain,
-                      float *restrict signal)
+VECTOR_KERNEL(scale_row,
+              (const Network *network, const float *row, float *restrict plain,
+               float *restrict signal),
+              network, row, plain, signal)
 {
     Size plain_inputs = network->plain_inputs;
     Size window = network->window;
@@ -140,9 +142,10 @@ void join_inputs(const Network *network, const float *row, Trace *trace, float *
 }
 
 /* "signal_slopes" is NULL for the first convolution, which has nothing before it to train. */
-VECTOR_KERNEL
-static void convolve_backward(const Network *network, int which, const Trace *trace,
-                              const float *slopes, float *gradient, float *signal_slopes)
+VECTOR_KERNEL(convolve_backward,
+              (const Network *network, int which, const Trace *trace, const float *slopes,
+               float *gradient, float *signal_slopes),
+              network, which, trace, slopes, gradient, signal_slopes)
 {
     const Convolution *c = &network->convolutions[which];
     Size filters = network->filters, patch_size = c->layer.inputs;

@@ -3,13 +3,7 @@
 #define RASFP_LEARN_LAYERS_H
 
 #include "learn/network.h"
-
-/* Compiles a function for several instruction sets; the loader picks one. */
-#ifdef __x86_64__
-#define VECTOR_KERNEL __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
-#define VECTOR_KERNEL
-#endif
+#include "learn/vectors.h"
 
 #define MAX_FILTERS 256
 #define MAX_LAYER_WIDTH 8192

@@ -78,8 +78,8 @@ const float *batch_forward(Batch *batch, const Samples *samples, const int64 *ro
     return batch->values[network->depth];
 }
 
-VECTOR_KERNEL
-static void dense_backward(Batch *batch, int which, int count, float *gradient)
+VECTOR_KERNEL(dense_backward, (Batch * batch, int which, int count, float *gradient), batch, which,
+              count, gradient)
 {
     const Network *network = batch->network;
     const Layer *layer = &network->dense[which];

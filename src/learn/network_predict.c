@@ -2,49 +2,61 @@
  * Scoring. Most inputs of a layer are exactly zero, after a ReLU or as counts, so this skips their
  * weights, which a library's matrix product can't. Each output adds its terms in the order of the
  * inputs, whatever other rows are scored with it.
+ *
+ * A panel is the weights of some outputs, and a block is 64 inputs. One block of one panel fits
+ * the first-level cache, and serves every row before the next is read.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "port/pg_bswap.h"
 #include "utils/memutils.h"
 
 #include "base/memory.h"
 #include "learn/layers.h"
 
-/* A panel is the weights of this many outputs, whose sums stay in registers. */
+#define BLOCK 64
 #define WIDE_PANEL 128
 #define NARROW_PANEL 32
 
-/* Rows share each panel while it is in the cache, which matters only for a large network. */
+/* The words of weights that are added at once, in vectors. Each has two sums, in registers. */
+#define STRIP 4
+
+/* A smaller network stays in the cache, so it needs few rows at once and no prefetching. */
 #define LARGE_NETWORK 100000
-#define ROWS_IF_LARGE 256
+#define ROWS_IF_LARGE 128
 #define ROWS_IF_SMALL 8
 
 #define CACHE_LINE 64
 
-/* The skipped weights leave gaps that defeat the processor's own prefetching. */
-#define TERMS_AHEAD 24
-
-typedef struct Term {
-    int input;
-    float value;
-} Term;
-
 typedef struct Panels {
     int width;
     int count;
-    uint32 *weights; /* count x inputs x width / 2: output j in the low half, j + width / 2 above */
+    int blocks;
+    uint32 *weights; /* count x blocks x BLOCK x width / 2: output j below, j + width / 2 above */
     float *biases;   /* count x width */
 } Panels;
+
+/* The inputs of a layer that are not zero: block by block, and in a block row by row. */
+typedef struct Terms {
+    uint64 *masks; /* a bit an input */
+    uint64 *used;  /* by block: the inputs of any row */
+    float *values;
+    int blocks;
+    Size count;
+} Terms;
 
 typedef struct Scorer {
     Panels panels[MAX_HIDDEN_LAYERS + 1];
     Trace *trace;
+    bool is_large;
     int rows_at_once;
-    Size stride;   /* between rows, in both arrays */
-    float *values; /* the inputs of one layer, then its outputs */
-    Term *terms;   /* the inputs that are not zero, then one numbered -1 */
+    float *joined;  /* rows x whole blocks */
+    float *sums;    /* rows x WIDE_PANEL, for one panel */
+    Terms terms[2]; /* layers take turns */
 } Scorer;
+
+StaticAssertDecl(MAX_CLASSES <= NARROW_PANEL, "the last layer must be one panel");
 
 static void *aligned_words(Size count)
 {
@@ -53,14 +65,15 @@ static void *aligned_words(Size count)
 
 static Panels cut_panels(const Layer *layer, const float *parameters)
 {
-    Size inputs = layer->inputs, outputs = layer->outputs;
+    Size inputs = TYPEALIGN(BLOCK, layer->inputs), outputs = layer->outputs;
     Size width = outputs > NARROW_PANEL ? WIDE_PANEL : NARROW_PANEL, half = width / 2;
     Size count = (outputs + width - 1) / width;
-    Panels panels = {(int)width, (int)count, aligned_words(count * inputs * half),
-                     aligned_words(count * width)};
+    /* One more block, for prefetching past the last. */
+    Panels panels = {(int)width, (int)count, (int)(inputs / BLOCK),
+                     aligned_words((count * inputs + BLOCK) * half), aligned_words(count * width)};
 
     memcpy(panels.biases, parameters + bias_offset(layer), outputs * sizeof(float));
-    for (Size input = 0; input < inputs; input++)
+    for (Size input = 0; input < (Size)layer->inputs; input++)
         for (Size p = 0; p < count; p++) {
             uint32 row[WIDE_PANEL] = {0};
             uint32 *packed = panels.weights + (p * inputs + input) * half;
@@ -77,99 +90,200 @@ static Scorer *scorer_create(Network *network)
 {
     MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(network));
     Scorer *scorer = palloc0(sizeof(Scorer));
+    Size blocks = 0;
 
     for (int i = 0; i < network->depth; i++) {
         scorer->panels[i] = cut_panels(&network->dense[i], network->parameters);
-        scorer->stride = Max(scorer->stride, TYPEALIGN(WIDE_PANEL, network->dense[i].inputs) +
-                                                 CACHE_LINE / sizeof(float));
+        blocks = Max(blocks, (Size)scorer->panels[i].blocks);
     }
-    scorer->rows_at_once = network->parameter_count > LARGE_NETWORK ? ROWS_IF_LARGE : ROWS_IF_SMALL;
+    scorer->is_large = network->parameter_count > LARGE_NETWORK;
+    scorer->rows_at_once = scorer->is_large ? ROWS_IF_LARGE : ROWS_IF_SMALL;
     scorer->trace = traces_create(network, 1);
-    scorer->values = aligned_words(scorer->rows_at_once * scorer->stride);
-    scorer->terms =
-        budget_array(Term, scorer->rows_at_once * scorer->stride + TERMS_AHEAD, "a network");
+
+    Size rows = scorer->rows_at_once;
+    scorer->joined = aligned_words(rows * scorer->panels[0].blocks * BLOCK);
+    scorer->sums = aligned_words(rows * WIDE_PANEL);
+    for (Size i = 0; i < lengthof(scorer->terms); i++)
+        scorer->terms[i] = (Terms){.masks = budget_array(uint64, rows * blocks, "a network"),
+                                   .used = budget_array(uint64, blocks, "a network"),
+                                   .values = aligned_words(rows * blocks * BLOCK)};
     MemoryContextSwitchTo(caller);
     return scorer;
 }
 
-/* With "rectify", this is also the ReLU of the layer before. */
-static void list_terms(const float *values, int count, bool rectify, Term *terms)
+static pg_attribute_always_inline uint64 mask_of(const float *values, bool rectify)
 {
-    int listed = 0;
+    uint8 flags[BLOCK];
+    uint64 mask = 0;
 
-    for (int i = 0; i < count; i++) {
-        terms[listed] = (Term){i, values[i]};
-        listed += rectify ? values[i] > 0 : values[i] != 0;
+    for (int i = 0; i < BLOCK; i++)
+        flags[i] = rectify ? values[i] > 0 : values[i] != 0;
+    for (int i = 0; i < BLOCK; i += 8) {
+        uint64 eight;
+
+        memcpy(&eight, flags + i, sizeof(eight));
+#ifdef WORDS_BIGENDIAN
+        eight = pg_bswap64(eight);
+#endif
+        /* The product gathers the low bit of each byte in the top byte. */
+        mask |= eight * UINT64CONST(0x0102040810204080) >> 56 << i;
     }
-    terms[listed].input = -1;
+    return mask;
 }
 
-static pg_attribute_always_inline void sum_panel(const uint32 *panel, const float *biases,
-                                                 Size width, const Term *term, float *out)
+/* Appends the first "count" values of each row. With "rectify", this is also their ReLU. */
+VECTOR_KERNEL(list_terms,
+              (Terms * terms, const float *values, Size stride, int count, int rows, bool rectify),
+              terms, values, stride, count, rows, rectify)
 {
-    Size half = width / 2;
-    float sums[WIDE_PANEL];
+    float *listed = terms->values + terms->count;
 
-    for (Size j = 0; j < width; j++)
-        sums[j] = biases[j];
-    /* GCC would unroll a counted loop into the inner one, and move the sums to memory. */
-    for (; term->input >= 0; term++) {
-        const uint32 *weights = panel + term->input * half;
-
-        for (Size j = 0; j < half; j += CACHE_LINE / sizeof(uint32))
-            __builtin_prefetch(panel + (int64)term[TERMS_AHEAD].input * (int64)half + j);
-            /* Keeps GCC from unrolling a narrow panel into scalars before it vectorises. */
-#pragma GCC unroll 8
-        for (Size j = 0; j < half; j++) {
-            sums[j] += term->value * bits_float(weights[j] << 16);
-            sums[half + j] += term->value * bits_float(weights[j] & BFLOAT16_BITS);
-        }
-    }
-    for (Size j = 0; j < width; j++)
-        out[j] = sums[j];
-}
-
-VECTOR_KERNEL
-static void apply_layer(Scorer *scorer, const Panels *panels, Size inputs, int rows)
-{
-    Size width = panels->width;
-
-    for (Size p = 0; p < (Size)panels->count; p++) {
-        const uint32 *panel = panels->weights + p * inputs * width / 2;
-        const float *biases = panels->biases + p * width;
+    for (int first = 0; first < count; first += BLOCK) {
+        uint64 *masks = terms->masks + (Size)terms->blocks * rows;
+        uint64 present = PG_UINT64_MAX >> Max(first + BLOCK - count, 0), used = 0;
 
         for (int r = 0; r < rows; r++) {
-            const Term *terms = scorer->terms + r * scorer->stride;
-            float *out = scorer->values + r * scorer->stride + p * width;
+            const float *block = values + r * stride + first;
 
-            if (width == WIDE_PANEL)
-                sum_panel(panel, biases, WIDE_PANEL, terms, out);
+            masks[r] = present & (rectify ? mask_of(block, true) : mask_of(block, false));
+            used |= masks[r];
+        }
+        for (int r = 0; r < rows; r++)
+            for (uint64 mask = masks[r]; mask != 0; mask &= mask - 1)
+                *listed++ = values[r * stride + first + __builtin_ctzll(mask)];
+        terms->used[terms->blocks++] = used;
+    }
+    terms->count = listed - terms->values;
+}
+
+/*
+ * Adds one row's terms of a block to its sums, for a panel of 2 x "half" outputs. Returns the end
+ * of the terms' values. It is a macro because a vector's size is part of its type.
+ */
+#define DEFINE_ADD_TERMS(name, lanes)                                                              \
+    static pg_attribute_always_inline const float *name(const uint32 *block, Size half,            \
+                                                        uint64 mask, const float *values,          \
+                                                        const float *from, float *sums)            \
+    {                                                                                              \
+        typedef float Floats __attribute__((vector_size((lanes) * sizeof(float)), may_alias));     \
+        typedef uint32 Words __attribute__((vector_size((lanes) * sizeof(float)), may_alias));     \
+        const Size vectors = half / (lanes), strip = Min(vectors, STRIP);                          \
+        const float *value = values;                                                               \
+                                                                                                   \
+        for (Size first = 0; first < vectors; first += strip) {                                    \
+            Floats low[STRIP], high[STRIP];                                                        \
+                                                                                                   \
+            UNROLLED for (Size j = 0; j < strip; j++)                                              \
+            {                                                                                      \
+                low[j] = ((const Floats *)from)[first + j];                                        \
+                high[j] = ((const Floats *)from)[vectors + first + j];                             \
+            }                                                                                      \
+            value = values;                                                                        \
+            for (uint64 left = mask; left != 0; left &= left - 1, value++) {                       \
+                const Words *words = (const Words *)block + __builtin_ctzll(left) * vectors;       \
+                                                                                                   \
+                UNROLLED for (Size j = 0; j < strip; j++)                                          \
+                {                                                                                  \
+                    low[j] += *value * (Floats)(words[first + j] << 16);                           \
+                    high[j] += *value * (Floats)(words[first + j] & BFLOAT16_BITS);                \
+                }                                                                                  \
+            }                                                                                      \
+            UNROLLED for (Size j = 0; j < strip; j++)                                              \
+            {                                                                                      \
+                ((Floats *)sums)[first + j] = low[j];                                              \
+                ((Floats *)sums)[vectors + first + j] = high[j];                                   \
+            }                                                                                      \
+        }                                                                                          \
+        return value;                                                                              \
+    }
+
+/* Otherwise GCC makes a memcpy of a loop, and keeps the sums in memory. */
+#define UNROLLED _Pragma("GCC unroll 4")
+
+DEFINE_ADD_TERMS(add_terms_portable, PORTABLE_LANES)
+DEFINE_ADD_TERMS(add_terms_avx2, AVX2_LANES)
+DEFINE_ADD_TERMS(add_terms_avx512, AVX512_LANES)
+
+static pg_attribute_always_inline void sum_blocks(int lanes, Size half, const Scorer *scorer,
+                                                  const uint32 *block, const float *biases,
+                                                  const Terms *terms, int rows)
+{
+    const uint64 *masks = terms->masks;
+    const float *values = terms->values;
+    int blocks = terms->blocks, prefetches = (BLOCK + rows - 1) / rows;
+
+    for (int b = 0; b < blocks; b++, block += BLOCK * half) {
+        uint64 ahead = scorer->is_large ? terms->used[b + 1 < blocks ? b + 1 : 0] : 0;
+        float *sums = scorer->sums;
+
+        for (int r = 0; r < rows; r++, sums += WIDE_PANEL) {
+            const float *from = b == 0 ? biases : sums;
+
+            /* Each row fetches its share of what the next block will read. */
+            for (int i = 0; i < prefetches && ahead != 0; i++, ahead &= ahead - 1)
+                for (Size j = 0; j < half; j += CACHE_LINE / sizeof(uint32))
+                    __builtin_prefetch(block + (BLOCK + __builtin_ctzll(ahead)) * half + j, 0, 2);
+            if (lanes == AVX512_LANES)
+                values = add_terms_avx512(block, half, *masks++, values, from, sums);
+            else if (lanes == AVX2_LANES)
+                values = add_terms_avx2(block, half, *masks++, values, from, sums);
             else
-                sum_panel(panel, biases, NARROW_PANEL, terms, out);
+                values = add_terms_portable(block, half, *masks++, values, from, sums);
         }
     }
+}
+
+/* Leaves the outputs in the scorer's sums. */
+VECTOR_KERNEL(sum_panel,
+              (const Scorer *scorer, const Panels *panels, Size p, const Terms *terms, int rows),
+              scorer, panels, p, terms, rows)
+{
+    const uint32 *weights = panels->weights + p * panels->blocks * BLOCK * panels->width / 2;
+    const float *biases = panels->biases + p * panels->width;
+
+    if (panels->width == WIDE_PANEL)
+        sum_blocks(lanes, WIDE_PANEL / 2, scorer, weights, biases, terms, rows);
+    else
+        sum_blocks(lanes, NARROW_PANEL / 2, scorer, weights, biases, terms, rows);
+}
+
+static Terms *empty_terms(Scorer *scorer, int layer)
+{
+    Terms *terms = &scorer->terms[layer % 2];
+
+    terms->blocks = 0;
+    terms->count = 0;
+    return terms;
 }
 
 static void predict_rows(Network *network, const float *inputs, int rows, float *probabilities)
 {
     Scorer *scorer = network->scorer;
-    Size stride = scorer->stride;
+    Size stride = (Size)scorer->panels[0].blocks * BLOCK;
+    Terms *terms = empty_terms(scorer, 0);
 
     for (Size r = 0; r < (Size)rows; r++)
         join_inputs(network, inputs + r * network->width, scorer->trace,
-                    scorer->values + r * stride);
+                    scorer->joined + r * stride);
+    list_terms(terms, scorer->joined, stride, network->dense[0].inputs, rows, false);
     for (int i = 0; i < network->depth; i++) {
-        CHECK_FOR_INTERRUPTS();
-        for (int r = 0; r < rows; r++)
+        const Panels *panels = &scorer->panels[i];
+        Terms *next = empty_terms(scorer, i + 1);
 
-            list_terms(scorer->values + r * stride, network->dense[i].inputs, i > 0,
-                       scorer->terms + r * stride);
-        apply_layer(scorer, &scorer->panels[i], network->dense[i].inputs, rows);
+        for (int p = 0; p < panels->count; p++) {
+            int outputs = Min(panels->width, network->dense[i].outputs - p * panels->width);
+
+            CHECK_FOR_INTERRUPTS();
+            sum_panel(scorer, panels, p, terms, rows);
+            if (i < network->depth - 1)
+                list_terms(next, scorer->sums, WIDE_PANEL, outputs, rows, true);
+        }
+        terms = next;
     }
     for (Size r = 0; r < (Size)rows; r++) {
         float *out = probabilities + r * network->classes;
 
-        memcpy(out, scorer->values + r * stride, network->classes * sizeof(float));
+        memcpy(out, scorer->sums + r * WIDE_PANEL, network->classes * sizeof(float));
         softmax(out, network->classes);
     }
 }

@@ -101,9 +101,10 @@ typedef struct Moments {
     double *zeros;
 } Moments;
 
-VECTOR_KERNEL
-static void add_moments(const float *row, Size width, float *restrict low, float *restrict high,
-                        double *restrict sum, double *restrict squares, double *restrict zeros)
+VECTOR_KERNEL(add_moments,
+              (const float *row, Size width, float *restrict low, float *restrict high,
+               double *restrict sum, double *restrict squares, double *restrict zeros),
+              row, width, low, high, sum, squares, zeros)
 {
     for (Size i = 0; i < width; i++) {
         double value = row[i];
@@ -215,8 +216,8 @@ static pg_attribute_always_inline float flushed(float value)
     return fabsf(value) > NEGLIGIBLE ? value : 0;
 }
 
-VECTOR_KERNEL
-static void adam(const Trainer *t, int64 from, int64 to, float rate, float penalty)
+VECTOR_KERNEL(adam, (const Trainer *t, int64 from, int64 to, float rate, float penalty), t, from,
+              to, rate, penalty)
 {
     float *restrict parameters = t->network->parameters;
     float *restrict mean = t->mean;

@@ -13,7 +13,7 @@
 
 #include "base/job.h"
 #include "base/memory.h"
-#include "learn/layers.h"
+#include "learn/vectors.h"
 #include "learn/svm.h"
 
 #define WHAT "an SVM"
@@ -87,8 +87,8 @@ static inline float decay(float x)
 }
 
 /* Writes padded(count) values. */
-VECTOR_KERNEL
-static void kernel_row(const Svm *svm, const float *restrict scaled, float *restrict kernel)
+VECTOR_KERNEL(kernel_row, (const Svm *svm, const float *restrict scaled, float *restrict kernel),
+              svm, scaled, kernel)
 {
     const float *restrict vectors = svm->vectors;
     float gamma = (float)svm->gamma;
@@ -254,9 +254,10 @@ Svm *svm_fit(const Samples *samples, int last_positive_class, const SvmSettings 
     return svm;
 }
 
-VECTOR_KERNEL
-static float weighted_sum(const float *restrict kernel, const float *restrict coefficients,
-                          int count)
+VECTOR_KERNEL(weigh,
+              (const float *restrict kernel, const float *restrict coefficients, int count,
+               float *total),
+              kernel, coefficients, count, total)
 {
     float sums[BLOCK] = {0}, sum = 0;
 
@@ -265,7 +266,7 @@ static float weighted_sum(const float *restrict kernel, const float *restrict co
             sums[j] += kernel[first + j] * coefficients[first + j];
     for (int j = 0; j < BLOCK; j++)
         sum += sums[j];
-    return sum;
+    *total = sum;
 }
 
 void svm_score(const Svm *svm, const float *inputs, int64 count, float *scores)
@@ -278,7 +279,9 @@ void svm_score(const Svm *svm, const float *inputs, int64 count, float *scores)
         standardise(svm, inputs + row * svm->width, scaled);
         kernel_row(svm, scaled, kernel);
 
-        float score = weighted_sum(kernel, svm->coefficients, svm->count) + (float)svm->offset;
+        float score;
+        weigh(kernel, svm->coefficients, svm->count, &score);
+        score += (float)svm->offset;
         scores[row] = isfinite(score) ? score : 0;
     }
     pfree(scaled);

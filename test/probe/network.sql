@@ -11,15 +11,41 @@ CREATE FUNCTION calibration(scores real[], positive boolean[])
 RETURNS TABLE (slope float8, intercept float8) LANGUAGE c STRICT AS :'probe', 'probe_calibration';
 CREATE TABLE families AS SELECT * FROM (VALUES (0, 'logistic'), (1, 'mlp')) AS f (family, name);
 
--- A kink lies on one side of a parameter at most, so the other side's quotient must agree.
-SELECT ok(max(least(abs(analytic - below), abs(analytic - above))) < 1e-4 + 0.005 * max(abs(analytic))
-          AND max(abs(analytic)) > 0.002, format('gradient of %s in %s', tensor, name))
-FROM (VALUES ('logistic regression', 0, 2, '{"hidden": []}'),
-             ('an MLP', 0, 3, '{"hidden": [7, 5]}'),
-             ('a CNN', 67, 4, '{"filters": 11, "hidden": [6, 5]}'),
-             ('a CNN narrower than its filters', 4, 2, '{"filters": 3, "hidden": []}'))
-     AS shapes (name, width, classes, options), gradients(width, classes, options::jsonb)
-GROUP BY name, tensor ORDER BY name, tensor;
+CREATE FUNCTION forward(width int, classes int, options jsonb, count int)
+RETURNS TABLE (scored float8, alone float8, trained float8) LANGUAGE c STRICT AS :'probe', 'probe_forward';
+CREATE FUNCTION use_lanes(lanes int) RETURNS boolean LANGUAGE c STRICT AS :'probe', 'probe_use_lanes';
+
+CREATE FUNCTION check_kernels(kernels text, lanes int) RETURNS SETOF text LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT use_lanes(lanes) THEN
+        RETURN NEXT skip('this processor has no ' || kernels);
+        RETURN;
+    END IF;
+    -- A kink lies on one side of a parameter at most, so the other side's quotient must agree.
+    RETURN QUERY
+    SELECT ok(max(least(abs(analytic - below), abs(analytic - above))) < 1e-4 + 0.005 * max(abs(analytic))
+              AND max(abs(analytic)) > 0.002, format('%s: gradient of %s in %s', kernels, tensor, name))
+    FROM (VALUES ('logistic regression', 0, 2, '{"hidden": []}'),
+                 ('an MLP', 0, 3, '{"hidden": [7, 5]}'),
+                 ('a CNN', 67, 4, '{"filters": 11, "hidden": [6, 5]}'),
+                 ('a CNN narrower than its filters', 4, 2, '{"filters": 3, "hidden": []}'))
+         AS shapes (name, width, classes, options), gradients(width, classes, options::jsonb)
+    GROUP BY name, tensor ORDER BY name, tensor;
+
+    -- Widths on both sides of a block's and a panel's edge, and rows that leave a batch unfilled.
+    RETURN QUERY
+    SELECT ok(max(abs(scored - trained)) < 1e-5 AND bool_and(scored = alone) AND count(DISTINCT scored) > 131,
+              format('%s: scoring agrees with OpenBLAS, and with one row alone, for %s', kernels, options))
+    FROM (VALUES (0, 2, '{"hidden": []}'), (0, 9, '{"hidden": [32, 33]}'), (0, 2, '{"hidden": [129, 9, 64, 65]}'),
+                 (300, 3, '{"filters": 16, "hidden": [450, 257]}'))
+         AS shapes (width, classes, options), forward(width, classes, options::jsonb, 131)
+    GROUP BY options ORDER BY options;
+END
+$$;
+-- The widest come last, and stay in use.
+SELECT check_kernels('portable kernels', 4);
+SELECT check_kernels('AVX2', 8);
+SELECT check_kernels('AVX-512', 16);
 
 -- Simulated: two inputs carry the signal, among noise, rare counts and constants.
 CREATE TABLE samples AS

@@ -50,6 +50,77 @@ static double difference_quotient(Batch *batch, const Samples *samples, float *p
     return quotient;
 }
 
+/* From the arguments (window, classes, options), with this many rows of inputs. */
+static Network *random_network(FunctionCallInfo fcinfo, pg_prng_state *random, int count,
+                               Samples *samples)
+{
+    int window = PG_GETARG_INT32(0), classes = PG_GETARG_INT32(1), width = 6 + 2 * window;
+    NetworkSettings settings = network_settings(NETWORK_CNN, options_argument(fcinfo, 2), 0);
+    Network *network = network_layout(width, window, classes, &settings);
+
+    pg_prng_seed(random, 1);
+    network->parameters =
+        random_floats(random, network->parameter_count + FILTER_LANES, -0.3, 0.35);
+    network->low = random_floats(random, width, -1, -0.9);
+    network->high = random_floats(random, width, 0.9, 1);
+    network->centre = random_floats(random, width, -0.1, 0.1);
+    network->scale = random_floats(random, width, 0.5, 1);
+    *samples = (Samples){.count = count,
+                         .width = width,
+                         .classes = classes,
+                         .inputs = random_floats(random, (int64)count * width, -1, 1),
+                         .labels = palloc(count)};
+    for (int r = 0; r < count; r++)
+        samples->labels[r] = r % classes;
+    return network;
+}
+
+/* (lanes) -> whether this processor has such vectors. If so, the probe's kernels now use them. */
+PG_FUNCTION_INFO_V1(probe_use_lanes);
+Datum probe_use_lanes(PG_FUNCTION_ARGS)
+{
+    static int widest;
+
+    widest = Max(widest, vector_lanes);
+    vector_lanes = Min(widest, PG_GETARG_INT32(0));
+    PG_RETURN_BOOL(vector_lanes == PG_GETARG_INT32(0));
+}
+
+/*
+ * (window, classes, options, rows) -> (scored, alone, trained) for each row and class of a random
+ * network: the scorer's probability among the other rows and by itself, and the trainer's.
+ */
+PG_FUNCTION_INFO_V1(probe_forward);
+Datum probe_forward(PG_FUNCTION_ARGS)
+{
+    int count = PG_GETARG_INT32(3);
+    pg_prng_state random;
+    Samples samples;
+    Network *network = random_network(fcinfo, &random, count, &samples);
+    float *together = palloc(sizeof(float) * count * samples.classes), alone[MAX_CLASSES];
+    Batch *batch = batch_create(network, 1);
+    Rows *rows = rows_begin(fcinfo);
+
+    /* Centred, and smaller in a wider layer, so that the softmax is not saturated. */
+    for (const Layer *layer = network->dense; layer < network->dense + network->depth; layer++)
+        for (int64 i = layer->offset; i < bias_offset(layer); i++)
+            network->parameters[i] =
+                (network->parameters[i] - 0.025f) * 5 / sqrtf((float)layer->inputs);
+    network_round_weights(network);
+    network_predict(network, samples.inputs, count, together);
+    for (int64 r = 0; r < count; r++) {
+        const float *trained = batch_forward(batch, &samples, &r, 1);
+
+        network_predict(network, samples.inputs + r * samples.width, 1, alone);
+        for (int i = 0; i < samples.classes; i++) {
+            put_double(rows, together[r * samples.classes + i]);
+            put_double(rows, alone[i]);
+            put_double(rows, trained[i]);
+        }
+    }
+    return (Datum)0;
+}
+
 /*
  * (window, classes, options) -> (tensor, analytic, from_below, from_above) for each parameter of a
  * random network. Both sides are given because ReLU and pooling have kinks.
@@ -57,28 +128,10 @@ static double difference_quotient(Batch *batch, const Samples *samples, float *p
 PG_FUNCTION_INFO_V1(probe_gradients);
 Datum probe_gradients(PG_FUNCTION_ARGS)
 {
-    int window = PG_GETARG_INT32(0), classes = PG_GETARG_INT32(1), width = 6 + 2 * window;
-    NetworkSettings settings = network_settings(NETWORK_CNN, options_argument(fcinfo, 2), 0);
-    Network *network = network_layout(width, window, classes, &settings);
-    Rows *rows = rows_begin(fcinfo);
-    uint8 labels[ROWS];
     pg_prng_state random;
-
-    pg_prng_seed(&random, 1);
-    network->parameters =
-        random_floats(&random, network->parameter_count + FILTER_LANES, -0.3, 0.35);
-    network->low = random_floats(&random, width, -1, -0.9);
-    network->high = random_floats(&random, width, 0.9, 1);
-    network->centre = random_floats(&random, width, -0.1, 0.1);
-    network->scale = random_floats(&random, width, 0.5, 1);
-    for (int r = 0; r < ROWS; r++)
-        labels[r] = r % classes;
-
-    Samples samples = {.count = ROWS,
-                       .width = width,
-                       .classes = classes,
-                       .inputs = random_floats(&random, (int64)ROWS * width, -1, 1),
-                       .labels = labels};
+    Samples samples;
+    Network *network = random_network(fcinfo, &random, ROWS, &samples);
+    Rows *rows = rows_begin(fcinfo);
     Batch *batch = batch_create(network, ROWS);
     float *gradient = random_floats(&random, network->parameter_count, 5, 6);
     mean_loss(batch, &samples);
