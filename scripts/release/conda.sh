@@ -14,5 +14,7 @@ use_conda_server() {
     pgtap=$("$PG_CONFIG" --sharedir)/extension
     conda_environment "$prefix" "postgresql=$1"
     export PG_CONFIG=$prefix/bin/pg_config RASFP_IN_PLACE=1 CC=${CC:-gcc}
+    # These servers were built on a C library that still had this header.
+    echo '#include <locale.h>' >"$prefix/include/xlocale.h"
     cp "$pgtap"/pgtap{.control,--*.sql} "$("$PG_CONFIG" --sharedir)/extension"
 }

@@ -24,21 +24,15 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._rename_columns IS 'Internal: renames several columns at once';
 
-CREATE FUNCTION rasfp._follow_renames(parts rasfp._parts) RETURNS void
+CREATE FUNCTION rasfp._follow_renames(parts rasfp._parts, old_names name[], new_names name[])
+RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     own record := rasfp._policy_of(parts.archive);
     policy rasfp._policy_row := own.policy;
-    old_names name[];
-    new_names name[];
 BEGIN
-    SELECT array_agg(old_name ORDER BY number), array_agg(name ORDER BY number)
-    INTO old_names, new_names FROM rasfp._column_pairs(parts) WHERE old_name IS NOT NULL;
     PERFORM rasfp._rename_columns(parts.archived, old_names, new_names);
-    PERFORM rasfp._rename_columns(parts.history, array_agg(attname ORDER BY attnum), new_names)
-    FROM pg_attribute WHERE attrelid = parts.history;
-
     SELECT jsonb_object_agg(coalesce(new_names[array_position(old_names, key::name)]::text, key), value)
     INTO policy.bounds FROM jsonb_each(policy.bounds);
     IF cardinality(policy.sensors) > 0 THEN
@@ -49,9 +43,9 @@ BEGIN
     PERFORM rasfp._store_policy(own.store, parts.archive, policy);
 END
 $$;
-COMMENT ON FUNCTION rasfp._follow_renames IS 'Internal: gives a history the live column names';
+COMMENT ON FUNCTION rasfp._follow_renames IS 'Internal: renames archived columns, in the policy too';
 
--- Without the view, a column that is gone can't be told from one with a new name.
+-- Where no event trigger saw the change, a column that is gone can't be told from one with a new name.
 CREATE FUNCTION rasfp._follow_drops(parts rasfp._parts, dropped name) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -137,11 +131,61 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._follow_labels IS 'Internal: notes the values of archived enums';
 
+-- The key is new, so that the values of a dropped column of that name stay hidden.
+CREATE FUNCTION rasfp._follow_additions(parts rasfp._parts) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    added record;
+BEGIN
+    FOR added IN SELECT * FROM rasfp._column_pairs(parts) WHERE old_name IS NULL LOOP
+        EXECUTE format('ALTER FOREIGN TABLE %s ADD %I %s %s %s', parts.archived, added.name,
+                       format_type(added.type, added.typmod),
+                       rasfp._options_sql(added.name || '@' || nextval(pg_get_serial_sequence(
+                                              parts.archive::text, 'id')), 'added', added.filler),
+                       'COLLATE ' || nullif(added.collation_id, 0)::regcollation);
+    END LOOP;
+    RETURN FOUND;
+END
+$$;
+COMMENT ON FUNCTION rasfp._follow_additions IS 'Internal: gives archived rows the new columns, if any';
+
+CREATE FUNCTION rasfp._note_changes(parts rasfp._parts) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+    SELECT rasfp._follow_labels(parts);
+    SELECT rasfp._note_columns((parts).archive, jsonb_agg(to_jsonb(c) - '{number,collation_id}'::text[]))
+    FROM rasfp._archived_columns((parts).archived) AS c;
+END;
+COMMENT ON FUNCTION rasfp._note_changes IS 'Internal: brings an archive''s notes up to date';
+
+-- A bound in the old unit could be far too wide in the new one. Returns whether one changed.
+CREATE FUNCTION rasfp._reset_bounds(archive regclass, column_name name) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    own record := rasfp._policy_of(archive);
+    policy rasfp._policy_row := own.policy;
+BEGIN
+    policy.spreads := NULL;
+    SELECT jsonb_object_agg(key, CASE WHEN key = column_name OR lower(column_name) = 'value'
+                                      THEN '0' ELSE value END)
+    INTO policy.bounds FROM jsonb_each(policy.bounds);
+    PERFORM rasfp._store_policy(own.store, archive, policy);
+    RETURN policy.bounds <> (own.policy).bounds;
+END
+$$;
+COMMENT ON FUNCTION rasfp._reset_bounds IS
+    'Internal: forgets a policy''s spreads, and its bounds on a column if one is named';
+
 -- The view reads with its reader's rights, so everyone may try it.
 CREATE FUNCTION rasfp._make_view(parts rasfp._parts, view_name text) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    PERFORM rasfp._rename_columns(parts.history, array_agg(attname ORDER BY attnum),
+                                  ARRAY(SELECT name FROM rasfp._column_pairs(parts) ORDER BY number))
+    FROM pg_attribute WHERE attrelid = parts.history;
     view_name := coalesce(parts.history::text, view_name,
                           rasfp._free_name(parts.archive, rasfp._archive_stem(parts.archive),
                                            '_history'));
@@ -167,7 +211,6 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     parts rasfp._parts;
-    added record;
 BEGIN
     EXECUTE format('LOCK TABLE %s IN ROW EXCLUSIVE MODE', source);
     parts := rasfp._history_parts(source);
@@ -179,27 +222,18 @@ BEGIN
         parts.archived := rasfp._make_archived(parts.archive);
     END IF;
     PERFORM rasfp._follow_labels(parts);
-    IF parts.history IS NOT NULL
+    IF rasfp._column_list(parts.history) = rasfp._column_list(source)
        AND NOT EXISTS (SELECT FROM rasfp._column_pairs(parts) WHERE name IS DISTINCT FROM old_name) THEN
         RETURN parts;
     END IF;
 
     PERFORM rasfp._follow_drops(parts, changed);
-    IF parts.history IS NOT NULL THEN
-        PERFORM rasfp._follow_renames(parts);
-    END IF;
-    -- The key is new, so that the values of a dropped column of that name stay hidden.
-    FOR added IN SELECT * FROM rasfp._column_pairs(parts) WHERE old_name IS NULL LOOP
-        EXECUTE format('ALTER FOREIGN TABLE %s ADD %I %s %s', parts.archived, added.name,
-                       format_type(added.type, added.typmod),
-                       rasfp._options_sql(added.name || '@' || nextval(pg_get_serial_sequence(
-                                              parts.archive::text, 'id')), 'added', added.filler));
-    END LOOP;
+    PERFORM rasfp._follow_renames(parts, array_agg(old_name), array_agg(name))
+    FROM rasfp._column_pairs(parts) WHERE old_name <> name HAVING count(*) > 0;
+    PERFORM rasfp._follow_additions(parts);
     PERFORM rasfp._follow_types(parts, changed, conversion, path);
-    PERFORM rasfp._follow_labels(parts);
+    PERFORM rasfp._note_changes(parts);
     parts.history := rasfp._make_view(parts, view_name);
-    PERFORM rasfp._note_columns(parts.archive, jsonb_agg(to_jsonb(c) - '{number,collation_id}'::text[]))
-    FROM rasfp._archived_columns(parts.archived) AS c;
     RETURN parts;
 END
 $$;
@@ -252,8 +286,6 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     parts rasfp._parts := rasfp._lock_source(relation);
-    own record;
-    policy rasfp._policy_row;
     pair record;
     view_name text;
     trimmings text[];
@@ -290,20 +322,11 @@ BEGIN
     END IF;
     -- Planning a scan checks that the time column is still one.
     EXECUTE format('EXPLAIN TABLE %s', parts.archived);
-
-    -- A bound in the old unit could be far too wide in the new one.
-    own := rasfp._policy_of(parts.archive);
-    policy := own.policy;
-    policy.spreads := NULL;
-    IF new_type IS NULL OR conversion IS NOT NULL THEN
-        SELECT jsonb_object_agg(key, CASE WHEN key = column_name OR lower(column_name) = 'value'
-                                          THEN '0' ELSE value END)
-        INTO policy.bounds FROM jsonb_each(policy.bounds);
-    END IF;
-    IF new_type IS NOT NULL AND policy.bounds <> (own.policy).bounds THEN
+    IF rasfp._reset_bounds(parts.archive,
+                           CASE WHEN new_type IS NULL OR conversion IS NOT NULL THEN column_name END)
+       AND new_type IS NOT NULL THEN
         RAISE NOTICE 'the policy''s bounds on "%" are now 0, since its unit may have changed', column_name;
     END IF;
-    PERFORM rasfp._store_policy(own.store, parts.archive, policy);
 END
 $$;
 COMMENT ON FUNCTION rasfp._change_column IS 'Internal: the work of retype_column and drop_column';

@@ -21,6 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
+#include "utils/typcache.h"
 
 #include "base/errors.h"
 #include "base/history.h"
@@ -196,10 +197,14 @@ AttrNumber *history_columns(const Source *source, History history)
     bool has_view = OidIsValid(history.view) &&
                     view_pairs(history.view, source->relation, history.archived, &live, &unpacked);
 
-    for (int i = 0; i < source->column_count; i++) {
-        if (!has_view && OidIsValid(history.archived))
-            numbers[i] = get_attnum(history.archived, source->columns[i].name);
-        for (int pair = 0; has_view && pair < list_length(live); pair++)
+    if (!has_view)
+        live = unpacked = NIL;
+    for (int i = 0; i < source->column_count && OidIsValid(history.archived); i++) {
+        AttrNumber namesake = get_attnum(history.archived, source->columns[i].name);
+
+        if (!list_member_int(unpacked, namesake))
+            numbers[i] = namesake;
+        for (int pair = 0; pair < list_length(live); pair++)
             if (list_nth_int(live, pair) == source->columns[i].number)
                 numbers[i] = (AttrNumber)list_nth_int(unpacked, pair);
     }
@@ -216,11 +221,14 @@ static Datum required_default(Relation relation, AttrNumber number, bool *is_nul
     Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation), number - 1);
 
     *is_null = true;
-    if (!attribute->attnotnull || !attribute->atthasdef || attribute->attgenerated)
+    if (attribute->attgenerated ||
+        !(attribute->attnotnull || DomainHasConstraints(attribute->atttypid)))
         return 0;
 
     Node *fallback = eval_const_expressions(NULL, build_column_default(relation, number));
-    *is_null = !IsA(fallback, Const) || castNode(Const, fallback)->constisnull;
+    while (fallback != NULL && IsA(fallback, CoerceToDomain))
+        fallback = (Node *)castNode(CoerceToDomain, fallback)->arg;
+    *is_null = fallback == NULL || !IsA(fallback, Const) || castNode(Const, fallback)->constisnull;
     return *is_null ? 0 : castNode(Const, fallback)->constvalue;
 }
 
@@ -247,7 +255,10 @@ static char *printed_filler(Oid source, const char *column,
     return text;
 }
 
-/* A rewrite of the table forgets the added value, but a NOT NULL column can't have got NULL. */
+/*
+ * A rewrite of the table forgets the added value, but a NOT NULL column can't have got NULL. A
+ * domain with constraints gets its default by a rewrite.
+ */
 char *column_filler(Oid source, const char *column)
 {
     char *added = printed_filler(source, column, added_value);

@@ -29,7 +29,7 @@ Oid linked_by_constraint(Oid relation, const char *name);
 
 /*
  * For each column of the source, the number of the foreign table's, or 0 if it is newer. The view
- * remembers the pairs when columns are renamed; without it they are matched by name.
+ * remembers the pairs when columns are renamed; those that it lacks are matched by name.
  */
 AttrNumber *history_columns(const Source *source, History history);
 

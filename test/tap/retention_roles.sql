@@ -81,7 +81,7 @@ SET ROLE keeper;
 ALTER TABLE vault.t SET SCHEMA site;
 ALTER TABLE t DROP temp CASCADE;
 SET ROLE analyst;
-SELECT throws_ok('SELECT temp FROM t_archived', '42501', NULL, 'a column dropped by hand is hidden at once');
+SELECT throws_ok('SELECT temp FROM t_archived', '42703', NULL, 'a column dropped by hand is hidden at once');
 SET ROLE keeper;
 SELECT rasfp.refresh_history('t') \gset
 SET ROLE analyst;

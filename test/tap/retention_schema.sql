@@ -53,7 +53,7 @@ FROM (VALUES ($$t_history WHERE node = 2 AND at > '2020-01-04'$$)) AS c (conditi
 SELECT throws_ok($$SELECT rasfp.retype_column('t', 'rpm', 'varchar(2)')$$, '22001', NULL, 'an archived value that does not fit stops it');
 SELECT throws_ok($$SELECT rasfp.retype_column('t', 'rpm', 'int; DROP TABLE twin')$$, '42601', NULL, 'a type is only a type');
 SELECT throws_like($$SELECT rasfp.retype_column('t', 'at', 'text')$$, '%must keep a time%', 'the time stays a time');
-SELECT throws_like($$SELECT rasfp.drop_column('t', 'at')$$, '%column "at", which the table lacks', 'and stays');
+SELECT throws_like($$SELECT rasfp.drop_column('t', 'at')$$, 'cannot drop column "at"%', 'and stays');
 SELECT throws_ok($$SELECT rasfp.drop_column('t', 'nothing')$$, '42703', NULL, 'an unknown column is refused');
 SELECT agrees('none of which changed anything');
 
@@ -67,9 +67,10 @@ SELECT on_both('ALTER TABLE %s ALTER rpm TYPE real USING rpm / 60') \gset
 SELECT throws_like($$SELECT rasfp.refresh_history('t')$$, '%is real, but bigint in the archive', 'a conversion is not guessed');
 SELECT rasfp.retype_column('t', 'rpm', 'real', 'rpm / 60') \gset
 SELECT agrees('but can be given afterwards');
-DROP VIEW t_history;
+DROP EXTENSION rasfp CASCADE;
 ALTER TABLE t RENAME rpm TO speed;
-SELECT throws_like($$SELECT rasfp.refresh_history('t')$$, '%column "rpm", which the table lacks', 'nor is a rename taken for a drop');
+CREATE EXTENSION rasfp;
+SELECT throws_like($$SELECT rasfp.refresh_history('t')$$, '%column "rpm", which the table lacks', 'nor is an unseen rename taken for a drop');
 ALTER TABLE t RENAME speed TO rpm;
 SELECT rasfp.refresh_history('t') \gset
 
