@@ -33,6 +33,7 @@ SnapshotSettings reading_settings(Options *options)
 
     settings.sensors = names_option(options, "sensors");
     settings.counters = names_option(options, "counters");
+    settings.is_unchecked = true;
     settings.find_counters = option_bool(options, "find_counters", true);
 
     Options **items;
@@ -81,7 +82,7 @@ void snapshot_settings_transfer(Codec *codec, SnapshotSettings *settings)
         codec_array(codec, settings->sentinels, settings->sentinel_count, sizeof(double));
     for (int i = 0; i < settings->sentinel_count; i++)
         codec_double(codec, &settings->sentinels[i], -DBL_MAX, DBL_MAX);
-    settings->find_counters = false;
+    settings->find_counters = settings->is_unchecked = false;
     names_transfer(codec, &settings->counters);
     names_transfer(codec, &settings->sensors);
 }

@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/relation.h"
 #include "telemetry/faults.h"
+#include "telemetry/spelling.h"
 #include "telemetry/survey.h"
 
 #define SNAPSHOTS_BETWEEN_REPORTS 1024
@@ -220,8 +221,11 @@ static Snapshots *open_with(const Oid *relations, int relation_count, Period per
     Aligner *aligner = snapshots->aligner = palloc0(sizeof(Aligner));
     Readings *readings = readings_load(relations, relation_count, period, settings);
 
+    if (settings->is_unchecked)
+        check_spelling(relations, readings, settings);
     aligner->readings = readings;
     snapshots->settings = *settings;
+    snapshots->settings.is_unchecked = false;
     snapshots->has_place = readings->has_place && !settings->whole_machine;
     snapshots->has_labels = readings->has_labels;
     snapshots->span = readings->span;

@@ -51,6 +51,8 @@ typedef struct SnapshotSettings {
 
     /* If any are listed: these, in this order, and no others. One that is absent is missing. */
     Names sensors;
+
+    bool is_unchecked; /* both lists come from options, not from a model, and may be misspelt */
 } SnapshotSettings;
 
 typedef struct TelemetrySnapshot {

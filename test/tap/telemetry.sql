@@ -37,8 +37,19 @@ SELECT results_eq($$SELECT * FROM rasfp.snapshots('wide', options => '{"complete
                   $$SELECT * FROM expected WHERE readings[1] IS NOT NULL$$, 'complete_only');
 SELECT is(count(*), (SELECT count(DISTINCT (ts, node)) FROM wide), 'a step of 0 keeps each timestamp')
 FROM rasfp.snapshots('wide', options => '{"step": "0"}');
-SELECT results_eq($$SELECT readings FROM rasfp.snapshots('long', options => '{"sensors": ["fan", "gone", "Temp"]}')$$,
-                  $$SELECT ARRAY[readings[3], NULL, readings[1]] FROM expected$$, 'listed sensors, in their order');
+CREATE VIEW longer AS TABLE long UNION ALL SELECT '2020-01-01', 'n2', NULL, 'gone', 1;
+SELECT results_eq($$SELECT readings FROM rasfp.snapshots('longer', since => '2024-01-01', options => '{"sensors": ["fan", "gone", "Temp"]}')$$,
+                  $$SELECT ARRAY[readings[3], NULL, readings[1]] FROM expected$$, 'listed sensors, in their order, even a silent one');
+SELECT throws_like(format(call, relation, options), 'option % no such sensor', format(call, relation, options))
+FROM unnest('{wide,long}'::text[]) AS relation,
+     unnest(ARRAY['{"sensors": ["fan", "temp"]}', '{"counters": ["fna"]}']) AS options,
+     unnest(ARRAY['SELECT rasfp.snapshots(%L, options => %L)', $$SELECT rasfp.train_detector('d', %L, options => %L)$$]) AS call;
+SELECT throws_like(format($$SELECT rasfp.sensors('long', options => '{"per": "machine", "sensors": ["%s"]}')$$, name),
+                   'option % no such sensor', 'the whole machine has no ' || name)
+FROM unnest('{fan,n2/fna,n22/fan}'::text[]) AS name;
+SELECT is(sensor, 'n2/long.fan', 'names are known outside the period, with their place and relation')
+FROM rasfp.sensors('wide', until => '2000-01-01', others => '{long}',
+                   options => '{"per": "machine", "sensors": ["n2/long.fan"], "counters": ["wide.big", "long.big"]}');
 
 SELECT results_eq($$SELECT ts, readings[4:6] FROM rasfp.snapshots('wide', options => '{"per": "machine"}') WHERE readings[5] > 0$$,
                   $$SELECT ts, readings FROM expected WHERE host = 'n2'$$, 'the whole machine: each node''s part');
