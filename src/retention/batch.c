@@ -20,6 +20,7 @@ typedef struct Tiler {
     int64 *places; /* ranks by row, or NULL */
     int64 *sensors;
     int full; /* rows */
+    int longest_string;
     Tile *tiles;
     int count;
     int64 capacity;
@@ -60,9 +61,23 @@ static int64 day_of(TimestampTz time)
     return time / USECS_PER_DAY - (time % USECS_PER_DAY < 0);
 }
 
-/* How many of the rows hold no more text than a chunk should; at least one. */
-static int rows_within_bytes(const Batch *batch, const int *rows, int count)
+static int longest_string(const Batch *batch)
 {
+    int longest = 0;
+
+    for (const Cells *cells = batch->columns; cells < batch->columns + batch->column_count; cells++)
+        for (int i = 0; holds_strings(cells) && i < cells->string_count; i++)
+            longest = Max(longest, cells->strings[i].length);
+    return longest;
+}
+
+/* How many of the rows hold no more text than a chunk should; at least one. */
+static int rows_within_bytes(const Tiler *tiler, const int *rows, int count)
+{
+    const Batch *batch = tiler->batch;
+
+    if ((int64)count * tiler->longest_string <= CHUNK_STRING_BYTES)
+        return count;
     for (int column = 0; column < batch->column_count; column++) {
         const Cells *cells = &batch->columns[column];
         int64 bytes = 0;
@@ -90,7 +105,7 @@ static void tile_slice(Tiler *tiler, int *rows, int count)
         while (places != NULL && end < count && end < size + size / 2 &&
                places[rows[end]] == places[rows[end - 1]])
             end++;
-        size = rows_within_bytes(tiler->batch, rows, end < size + size / 2 ? end : size);
+        size = rows_within_bytes(tiler, rows, end < size + size / 2 ? end : size);
         if (tiler->sensors != NULL)
             sort_by_key(rows, size, tiler->sensors);
         budget_reserve(tiler->tiles, tiler->capacity, tiler->count + 1, WHAT);
@@ -116,14 +131,16 @@ int batch_tiles(const Batch *batch, int *rows, int count, Tile **tiles)
                    .places = batch->place != NULL ? string_ranks(batch->place, batch->rows) : NULL,
                    .sensors =
                        batch->sensor != NULL ? string_ranks(batch->sensor, batch->rows) : NULL,
-                   .full = full_chunk_rows(batch)};
+                   .full = full_chunk_rows(batch),
+                   .longest_string = longest_string(batch)};
     int slice_rows = (int)Max(sqrt((double)count * tiler.full) * 0.75, tiler.full);
     const TimestampTz *times = batch->times;
 
     sort_by_key(rows, count, times);
     for (int first = 0, end; first < count; first = end) {
         end = Min(first + slice_rows, count);
-        while (end < count && day_of(times[rows[end]]) == day_of(times[rows[end - 1]]))
+        for (int64 day = day_of(times[rows[end - 1]]);
+             end < count && day_of(times[rows[end]]) == day;)
             end++;
         if (count - end < tiler.full / 4)
             end = count;
@@ -172,13 +189,14 @@ Chunk batch_chunk(const Batch *batch, Tile tile, const char *encoding)
 
     for (int column = 0; column < batch->column_count; column++) {
         const Cells *from = &batch->columns[column];
-        int64 *words = budget_array(int64, tile.count, WHAT);
-        bool *nulls = palloc(tile.count);
+        int64 *restrict words = budget_array(int64, tile.count, WHAT);
+        bool *restrict nulls = palloc(tile.count);
 
-        for (int i = 0; i < tile.count; i++) {
+        for (int i = 0; i < tile.count; i++)
             words[i] = from->words[tile.rows[i]];
-            nulls[i] = from->nulls[tile.rows[i]];
-        }
+        /* A NULL's word is 0, which spares most rows a second read far away. */
+        for (int i = 0; i < tile.count; i++)
+            nulls[i] = words[i] == 0 && from->nulls[tile.rows[i]];
         chunk.columns[column] = *from;
         chunk.columns[column].words = words;
         chunk.columns[column].nulls = nulls;

@@ -22,14 +22,17 @@ typedef struct ByteStream {
     const uint8 *end;
 } ByteStream;
 
+/* The interval is from "low" to "low + range". A reader's point is "low + offset". */
 typedef struct BitCoder {
-    uint32 low, high, point;
+    uint32 low, range, offset;
     ByteStream modelled;
     uint64 pending;
     int pending_bits;
     ByteStream plain;
-    const uint16 *rates; /* by bits seen, in 65536ths */
 } BitCoder;
+
+/* By bits seen, in 65536ths. */
+static uint16 learning_rates[ODDS_MEMORY + 1];
 
 static inline uint8 next_byte(ByteStream *stream)
 {
@@ -38,88 +41,113 @@ static inline uint8 next_byte(ByteStream *stream)
 
 static inline BitCoder bit_coder(ByteStream modelled, ByteStream plain, bool reading)
 {
-    static uint16 rates[ODDS_MEMORY + 1];
-    BitCoder coder = {.high = PG_UINT32_MAX, .modelled = modelled, .plain = plain, .rates = rates};
+    BitCoder coder = {.range = PG_UINT32_MAX, .modelled = modelled, .plain = plain};
 
-    if (rates[0] == 0)
+    if (learning_rates[0] == 0)
         for (int seen = 0; seen <= ODDS_MEMORY; seen++)
-            rates[seen] = (uint16)(65536 / (seen + 2));
+            learning_rates[seen] = (uint16)(65536 / (seen + 2));
     for (int i = 0; reading && i < 4; i++)
-        coder.point = coder.point << 8 | next_byte(&coder.modelled);
+        coder.offset = coder.offset << 8 | next_byte(&coder.modelled);
     return coder;
 }
 
 static inline void finish_writing(BitCoder *coder)
 {
-    /* The top bytes of low and high differ, so this byte and zeros lie between them. */
+    /* The top bytes of the interval's ends differ, so this byte and zeros lie between them. */
     *coder->modelled.next++ = (uint8)((coder->low >> 24) + 1);
-    if (coder->pending_bits > 0)
-        *coder->plain.next++ = (uint8)coder->pending;
+    coder->plain.next += coder->pending_bits > 0;
 }
 
-static inline void learn(const BitCoder *coder, Odds *odds, bool bit)
+static inline void learn(Odds *odds, bool bit)
 {
     int error = (bit ? 32767 : -32607) - odds->lean;
 
-    odds->lean = (int16)(odds->lean + (int)((int64)error * coder->rates[odds->seen] >> 16));
+    odds->lean = (int16)(odds->lean + (int)((int64)error * learning_rates[odds->seen] >> 16));
     odds->seen += odds->seen < ODDS_MEMORY;
 }
 
-static pg_attribute_always_inline bool code_bit(BitCoder *coder, Odds *odds, bool bit, bool reading)
+/* "mask" is all ones for a 1, which takes the interval's lower part. "parent" may be NULL. */
+static pg_attribute_always_inline void take_bit(BitCoder *coder, Odds *parent, Odds *odds,
+                                                uint32 part, uint32 mask, bool reading)
 {
-    uint64 chance = (uint64)(odds->lean + 32768);
-    uint32 split = coder->low + (uint32)((coder->high - coder->low) * chance >> 16);
+    uint32 skipped = (part + 1) & ~mask;
 
-    if (reading)
-        bit = coder->point <= split;
-    /* Masks, because a branch on a coded bit is mispredicted by design. */
-    uint32 mask = -(uint32)bit;
-    coder->high = (split & mask) | (coder->high & ~mask);
-    coder->low = (coder->low & mask) | ((split + 1) & ~mask);
-    learn(coder, odds, bit);
-    while ((coder->low ^ coder->high) >> 24 == 0) {
+    coder->low += skipped;
+    coder->offset -= skipped;
+    coder->range = (part & mask) | ((coder->range - part - 1) & ~mask);
+    if (parent != NULL && odds->seen < YOUNG_SEEN)
+        learn(parent, mask & 1);
+    learn(odds, mask & 1);
+    while (unlikely((coder->low ^ (coder->low + coder->range)) >> 24 == 0)) {
         if (reading)
-            coder->point = coder->point << 8 | next_byte(&coder->modelled);
+            coder->offset = coder->offset << 8 | next_byte(&coder->modelled);
         else
             *coder->modelled.next++ = (uint8)(coder->low >> 24);
         coder->low <<= 8;
-        coder->high = coder->high << 8 | 0xFF;
+        coder->range = coder->range << 8 | 0xFF;
     }
-    return bit;
 }
 
 /* Odds in a narrow context start from those of a wider one, so rare contexts cost little. */
-static pg_attribute_always_inline bool code_bit_under(BitCoder *coder, Odds *parent, Odds *odds,
-                                                      bool bit, bool reading)
+static pg_attribute_always_inline uint32 lower_part(const BitCoder *coder, const Odds *parent,
+                                                    Odds *odds)
 {
-    bool young = odds->seen < YOUNG_SEEN;
-
-    if (young && odds->seen == 0)
+    if (parent != NULL && unlikely(odds->seen == 0))
         *odds = (Odds){parent->lean, Min(parent->seen, INHERITED_SEEN)};
-    bit = code_bit(coder, odds, bit, reading);
-    if (young)
-        learn(coder, parent, bit);
+    return (uint32)(coder->range * (uint64)(odds->lean + 32768) >> 16);
+}
+
+/* Without a branch, which would be mispredicted by design. */
+static pg_attribute_always_inline bool code_bit(BitCoder *coder, Odds *parent, Odds *odds, bool bit,
+                                                bool reading)
+{
+    uint32 part = lower_part(coder, parent, odds);
+
+    if (reading)
+        bit = coder->offset <= part;
+    take_bit(coder, parent, odds, part, -(uint32)bit, reading);
     return bit;
 }
 
-/* The low "count" bits of a value, at most MAX_PLAIN_BITS. */
+/* The same, for a caller that branches on the bit anyway. */
+static pg_attribute_always_inline bool code_choice(BitCoder *coder, Odds *parent, Odds *odds,
+                                                   bool bit, bool reading)
+{
+    uint32 part = lower_part(coder, parent, odds);
+
+    if (reading ? coder->offset <= part : bit) {
+        take_bit(coder, parent, odds, part, PG_UINT32_MAX, reading);
+        return true;
+    }
+    take_bit(coder, parent, odds, part, 0, reading);
+    return false;
+}
+
+/* The low "count" bits of a value, at most MAX_PLAIN_BITS. Writing touches 8 bytes. */
 static pg_attribute_always_inline uint64 code_plain(BitCoder *coder, uint64 value, int count,
                                                     bool reading)
 {
     uint64 mask = (UINT64CONST(1) << count) - 1;
 
     if (reading) {
-        for (; coder->pending_bits < count; coder->pending_bits += 8)
-            coder->pending |= (uint64)next_byte(&coder->plain) << coder->pending_bits;
+        if (coder->pending_bits < count) {
+            for (int i = 0; i < MAX_PLAIN_BITS; i += 8)
+                coder->pending |= (uint64)next_byte(&coder->plain) << (coder->pending_bits + i);
+            coder->pending_bits += MAX_PLAIN_BITS;
+        }
         value = coder->pending;
         coder->pending >>= count;
         coder->pending_bits -= count;
     } else {
-        coder->pending |= (value & mask) << coder->pending_bits;
-        for (coder->pending_bits += count; coder->pending_bits >= 8; coder->pending_bits -= 8) {
-            *coder->plain.next++ = (uint8)coder->pending;
-            coder->pending >>= 8;
-        }
+        uint64 pending = coder->pending | (value & mask) << coder->pending_bits;
+        int bits = coder->pending_bits + count;
+        uint8 *next = coder->plain.next;
+
+        for (int i = 0; i < 8; i++)
+            next[i] = (uint8)(pending >> 8 * i);
+        coder->plain.next += bits >> 3;
+        coder->pending = pending >> (bits & ~7);
+        coder->pending_bits = bits & 7;
     }
     return value & mask;
 }

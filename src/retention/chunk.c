@@ -117,14 +117,20 @@ static Segments filled_segments(const Chunk *chunk, const bool *nulls, int *tota
     return filled;
 }
 
-static void offer_hints(uint8 *hints, const bool *nulls, int rows, const int64 *codes)
+static void offer_hints(uint8 *hints, const bool *nulls, int rows, const int64 *codes, int count)
 {
+    if (count == rows) {
+        hints[0] = 0;
+        for (int row = 1; row < rows; row++)
+            hints[row] = hint_of(difference(codes[row], codes[row - 1]));
+        return;
+    }
     for (int row = 0, i = 0; row < rows; i += !nulls[row++])
         hints[row] = nulls[row] || i == 0 ? 0 : hint_of(difference(codes[i], codes[i - 1]));
 }
 
 /* One for each row with a value, or NULL. */
-static uint8 *taken_hints(const Chunk *chunk, int column)
+static const uint8 *taken_hints(const Chunk *chunk, int column, int count)
 {
     int back = chunk->packed[column].hints_from;
     const bool *nulls = chunk->columns[column].nulls;
@@ -133,6 +139,9 @@ static uint8 *taken_hints(const Chunk *chunk, int column)
         return NULL;
 
     const uint8 *offered = chunk->packed[column - back].hints;
+    if (count == chunk->rows)
+        return offered;
+
     uint8 *hints = palloc(chunk->rows);
     for (int row = 0, i = 0; row < chunk->rows; i += !nulls[row++])
         hints[i] = offered[row];
@@ -279,17 +288,18 @@ static void pack_column(Chunk *chunk, int column)
     Segments segments = filled_segments(chunk, cells->nulls, &count);
     int64 *values = palloc(chunk->rows * sizeof(int64));
 
-    for (int row = 0, i = 0; row < chunk->rows; i += !cells->nulls[row++])
+    memcpy(values, cells->words, chunk->rows * sizeof(int64));
+    for (int row = 0, i = 0; count < chunk->rows && row < chunk->rows; i += !cells->nulls[row++])
         values[i] = cells->words[row];
     if (holds_strings(cells))
         write_strings(&legend, cells, values, count);
     else
         numbers_write(&legend, cells->storage, segments, values);
-    offer_hints(packed->hints, cells->nulls, chunk->rows, values);
+    offer_hints(packed->hints, cells->nulls, chunk->rows, values, count);
     choose_neighbours(chunk, column);
     if (packed->nulls_from == 0)
         write_nulls(&runs, cells->nulls, chunk->rows);
-    sequence_transfer(&codes, values, count, taken_hints(chunk, column));
+    sequence_transfer(&codes, values, count, taken_hints(chunk, column, count));
     MemoryContextSwitchTo(home);
     MemoryContextDelete(scratch);
     packed->runs = written(&runs);
@@ -316,8 +326,8 @@ const Cells *chunk_column(Chunk *chunk, int column)
     Codec codes = codec_part(&READER, packed->codes), legend = codec_part(&READER, packed->legend);
     Segments segments = filled_segments(chunk, cells->nulls, &count);
 
-    sequence_transfer(&codes, cells->words, count, taken_hints(chunk, column));
-    offer_hints(packed->hints, cells->nulls, chunk->rows, cells->words);
+    sequence_transfer(&codes, cells->words, count, taken_hints(chunk, column, count));
+    offer_hints(packed->hints, cells->nulls, chunk->rows, cells->words, count);
     if (holds_strings(cells))
         read_strings(&legend, cells, cells->words, count, home);
     else

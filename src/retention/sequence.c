@@ -66,14 +66,14 @@ static pg_attribute_always_inline int code_length(BitCoder *coder, Model *model,
     int node = 1, symbol = Min(length - 4, SHORT_LENGTHS);
 
     for (int shift = 2; shift >= 0; shift--)
-        node = 2 * node + code_bit_under(coder, &model->short_length[node], &odds[node],
-                                         symbol >> shift & 1, reading);
+        node = 2 * node + code_bit(coder, &model->short_length[node], &odds[node],
+                                   symbol >> shift & 1, reading);
     if (node - 8 < SHORT_LENGTHS)
         return node - 8 + 4;
     node = 1;
     for (int shift = 5; shift >= 0; shift--)
         node = 2 * node +
-               code_bit(coder, &model->long_length[node], (length - 1) >> shift & 1, reading);
+               code_bit(coder, NULL, &model->long_length[node], (length - 1) >> shift & 1, reading);
     return node - 64 + 1;
 }
 
@@ -84,27 +84,28 @@ static pg_attribute_always_inline int64 code_residual(BitCoder *coder, Model *mo
     Odds *parents = model->head[trend];
     Odds *head = model->head_by_activity[trend][activity][hint];
 
-    if (code_bit_under(coder, &parents[0], &head[0], residual == 0, reading))
+    if (code_choice(coder, &parents[0], &head[0], residual == 0, reading))
         return 0;
 
-    bool negative = code_bit_under(coder, &parents[1], &head[1], residual < 0, reading);
+    bool negative = code_bit(coder, &parents[1], &head[1], residual < 0, reading);
     uint64 size = magnitude(residual), coded = 1;
     int wanted = bit_length(size), length = 1;
 
-    while (length <= 3 && !code_bit_under(coder, &parents[length + 1], &head[length + 1],
-                                          wanted == length, reading))
+    while (length <= 3 &&
+           !code_choice(coder, &parents[length + 1], &head[length + 1], wanted == length, reading))
         length++;
     if (length > 3)
         length =
             code_length(coder, model, model->short_length_by_activity[activity][(hint + 1) / 2],
                         wanted, reading);
     if (length > 1)
-        coded = 2 + code_bit(coder, &model->second_bit[length], size >> (length - 2) & 1, reading);
+        coded = 2 + code_bit(coder, NULL, &model->second_bit[length], size >> (length - 2) & 1,
+                             reading);
     for (int left = length - 2; left > 0; left -= MAX_PLAIN_BITS) {
         int count = Min(left, MAX_PLAIN_BITS);
         coded = coded << count | code_plain(coder, size >> (left - count), count, reading);
     }
-    return (int64)(negative ? -coded : coded);
+    return (int64)((coded ^ -(uint64)negative) + negative);
 }
 
 static pg_attribute_always_inline void code_values(BitCoder *shared, Method method, int64 *values,
@@ -139,6 +140,19 @@ static ByteStream stream_of(Span bytes)
     return (ByteStream){(uint8 *)bytes.data, (const uint8 *)bytes.data + bytes.length};
 }
 
+/* Functions of their own, so that each loop has all the registers. */
+static pg_noinline void write_values(BitCoder *coder, Method method, int64 *values, int count,
+                                     const uint8 *hints)
+{
+    code_values(coder, method, values, count, hints, false);
+}
+
+static pg_noinline void read_values(BitCoder *coder, Method method, int64 *values, int count,
+                                    const uint8 *hints)
+{
+    code_values(coder, method, values, count, hints, true);
+}
+
 static void transfer_modelled(Codec *codec, Method method, int64 *values, int count,
                               const uint8 *hints)
 {
@@ -151,7 +165,7 @@ static void transfer_modelled(Codec *codec, Method method, int64 *values, int co
         plain.data = buffer;
 
         BitCoder coder = bit_coder(stream_of(modelled), stream_of(plain), false);
-        code_values(&coder, method, values, count, hints, false);
+        write_values(&coder, method, values, count, hints);
         finish_writing(&coder);
         modelled.length = (int)((char *)coder.modelled.next - modelled.data);
         plain.length = (int)((char *)coder.plain.next - plain.data);
@@ -160,7 +174,7 @@ static void transfer_modelled(Codec *codec, Method method, int64 *values, int co
     codec_span(codec, &plain);
     if (codec->reading) {
         BitCoder coder = bit_coder(stream_of(modelled), stream_of(plain), true);
-        code_values(&coder, method, values, count, hints, true);
+        read_values(&coder, method, values, count, hints);
     } else {
         pfree(buffer);
     }
@@ -265,6 +279,20 @@ static int64 common_step(const int64 *values, int count)
     return step > PG_INT64_MAX ? 1 : (int64)step;
 }
 
+/* Each distance from the first value is a multiple of the step, so a product finds the quotient. */
+static void divide_exactly(const int64 *values, int count, int64 step, int64 *steps)
+{
+    int twos = step > 0 ? pg_rightmost_one_pos64(step) : 0;
+    uint64 odd = (uint64)step >> twos | 1, inverse = odd;
+    int64 first = values[0];
+
+    /* Newton's method for the inverse modulo 2^64: each round doubles the right bits, from 3. */
+    for (int round = 0; round < 5; round++)
+        inverse *= 2 - odd * inverse;
+    for (int i = 0; i < count; i++)
+        steps[i] = (int64)((uint64)(difference(values[i], first) >> twos) * inverse);
+}
+
 /* Judges by the residuals' lengths, on the first part of each stretch of the sequence. */
 static Method best_method(const int64 *values, const int64 *steps, int count)
 {
@@ -300,9 +328,7 @@ void sequence_transfer(Codec *codec, int64 *values, int count, const uint8 *hint
         first = values[0];
         step = common_step(values, count);
         steps = palloc(count * sizeof(int64));
-        for (int i = 0; i < count; i++)
-            steps[i] =
-                step > 1 ? difference(values[i], first) / step : difference(values[i], first);
+        divide_exactly(values, count, step, steps);
         if (step != 0)
             method = best_method(values, steps, count);
     }

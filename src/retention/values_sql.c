@@ -131,8 +131,13 @@ static int load_image(ColumnLoader *loader, int row, Datum value)
     Span image = loader->by_value     ? (Span){(char *)&value, sizeof(Datum)}
                  : loader->length > 0 ? (Span){DatumGetPointer(value), loader->length}
                                       : span_of_text(value, false);
+    /* Places and sensors mostly repeat, or come round in the order of their first rows. */
+    int number = loader->last_image + loader->last_move;
 
-    loader->cells->words[row] = dictionary_add(loader->images, image);
+    if (number >= known || !span_equal(loader->images->words[number], image))
+        number = dictionary_add(loader->images, image);
+    loader->last_move = number == loader->last_image + 1;
+    loader->cells->words[row] = loader->last_image = number;
     if (loader->images->count > known)
         loader->image_bytes += image.length + 64;
     return loader->length > 0 ? loader->length : image.length + 1;

@@ -15,6 +15,7 @@ typedef struct ColumnLoader {
     bool by_value;
     Dictionary *images; /* the distinct values, unless the type is a plain number */
     int64 image_bytes;
+    int last_image, last_move;
 } ColumnLoader;
 
 ColumnLoader column_loader(Cells *cells, const char *key, Oid type, int capacity);
