@@ -153,6 +153,29 @@ static Oid companion(FunctionCallInfo fcinfo, int argument, const char *role, Re
     return relation;
 }
 
+PG_FUNCTION_INFO_V1(rasfp_predictor_relation);
+Datum rasfp_predictor_relation(PG_FUNCTION_ARGS)
+{
+    enum {
+        MODEL,
+        EVENTS,
+        ROLE,
+        GIVEN
+    };
+    static const char *const roles[] = {"failures", "maintenance", NULL};
+    int role = choice_of(text_argument(fcinfo, ROLE, "role"), roles, "role");
+    Oid relation = relation_argument(fcinfo, GIVEN);
+
+    if (!PG_ARGISNULL(MODEL) && !PG_ARGISNULL(EVENTS)) {
+        const Settings *settings = &predictor_load(PG_GETARG_BYTEA_PP(MODEL))->settings;
+        relation = companion(fcinfo, GIVEN, roles[role],
+                             role == 0 ? settings->failures : settings->maintenance,
+                             PG_GETARG_OID(EVENTS));
+    }
+    fcinfo->isnull = !OidIsValid(relation);
+    PG_RETURN_OID(relation);
+}
+
 Application apply_model(FunctionCallInfo fcinfo)
 {
     required_argument(fcinfo, APPLY_MODEL, "model");
