@@ -43,20 +43,28 @@ copy_server_tree() {
     fi
 }
 
-# Each argument is a line for postgresql.conf.
-start_server() {
+make_server_home() {
     # Not under TMPDIR: a socket's path must be short, and the server's user must reach it.
     SERVER_HOME=$(mktemp -d /tmp/rasfp.XXXXXX)
+    trap remove_server EXIT
+    trap 'trap "" INT TERM HUP; exit 130' INT TERM HUP
+}
+
+# Each argument is a line for postgresql.conf.
+start_server() {
+    make_server_home
     SERVER_TREE=$SERVER_HOME/tree
     [ "${RASFP_IN_PLACE:-}" != 1 ] || SERVER_TREE=
     SERVER_BIN=$SERVER_TREE$("$PG_CONFIG" --bindir)
-    trap remove_server EXIT
-    trap 'trap "" INT TERM HUP; exit 130' INT TERM HUP
-
     [ -z "$SERVER_TREE" ] || copy_server_tree
     MAKEFLAGS='' make --silent -j"$(nproc)" install PG_CONFIG="$PG_CONFIG" DESTDIR="$SERVER_TREE"
+    start_cluster "$@"
+}
+
+# A new cluster in SERVER_HOME, run by the programs in SERVER_BIN.
+start_cluster() {
     [ "$(id -u)" != 0 ] || chmod -R a+rX "$SERVER_HOME"
-    mkdir -m 700 "$SERVER_HOME/data"
+    install -d -m 700 "$SERVER_HOME/data"
     [ "$(id -u)" != 0 ] || chown nobody "$SERVER_HOME/data"
 
     # The caller's PG variables may point at a real server.

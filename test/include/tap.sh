@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What scenarios share. Call finish last.
 
-checks=0
+checks=0 failed_checks=0
 
 sql() {
     psql -XqAt -v ON_ERROR_STOP=1 "$@"
@@ -13,6 +13,7 @@ check() {
     if [ "$2" = "$3" ]; then
         echo "ok - $1"
     else
+        failed_checks=$((failed_checks + 1))
         printf 'not ok - %s\n# this: %s\n# is not: %s\n' "$1" "$2" "$3"
     fi
 }
@@ -28,6 +29,7 @@ wait_for() {
 
 finish() {
     echo "1..$checks"
+    [ "$failed_checks" = 0 ]
 }
 
 # The sql blocks of a page.

@@ -1,32 +1,44 @@
 #!/usr/bin/env bash
-# Models survive pg_dump and restore, and training goes on, for a superuser and an ordinary role.
+# A site that is dumped and restored goes on as the original does, however that was done.
 set -euo pipefail
 . test/include/tap.sh
+. test/include/site.sh
 
-trap 'dropdb --if-exists restored; sql -c "DROP OWNED BY analyst" -c "DROP ROLE analyst"' EXIT
-sql -c 'CREATE ROLE analyst LOGIN' -c 'CREATE SCHEMA analyst AUTHORIZATION analyst'
+folder=$SERVER_HOME/dump
+mkdir "$folder"
+trap 'rm -rf "$folder"; dropdb --if-exists copy' EXIT
 
-scores="SELECT md5(string_agg(p::text, '')) FROM rasfp.predict('m', 'log') AS p"
-for role in postgres analyst; do
-    sql -U "$role" -f test/include/small_log.sql -c "SELECT train('m', 'blend')" \
-        -c "SELECT train('m', 'event_count')" -c "SELECT rasfp.rollback_model('m')" >/dev/null
-    before=$(sql -U "$role" -c "$scores")
+sql -c 'CREATE ROLE keeper LOGIN' -c "GRANT CREATE ON DATABASE $PGDATABASE TO keeper" -c 'DROP EXTENSION pgtap'
+make_site -U keeper
+own=(-U keeper --schema=site --schema=answers)
+pg_dump --file="$folder/all.sql"
+pg_dump --file="$folder/all" --format=directory --jobs=2
+pg_dump "${own[@]}" --file="$folder/own.sql"
+pg_dump "${own[@]}" --file="$folder/own" --format=directory --jobs=2
+use_site -U keeper >"$folder/original"
 
-    createdb restored
-    if [ "$role" = postgres ]; then
-        pg_dump | sql -d restored >/dev/null
-    else
-        sql -d restored -c 'CREATE EXTENSION rasfp' -c 'GRANT CREATE ON DATABASE restored TO analyst'
-        pg_dump -U analyst --schema=analyst --format=custom | pg_restore -U analyst -d restored
-    fi
-    check "$role: the restored model gives the same predictions" \
-        "$before" "$(sql -U "$role" -d restored -c "$scores")"
-    check "$role: training again adds a version" 3 "$(sql -U "$role" -d restored \
-        -c "SELECT version FROM rasfp.train_predictor('m', 'log', 'event_count')")"
-    dropdb restored
-done
+check_copy() {
+    use_site -U keeper -d copy >"$folder/copy"
+    check_answers "$1" "$folder/original" "$folder/copy"
+    dropdb copy
+}
 
-before=$(sql -c "$scores")
-sql -c 'SET client_min_messages = warning' -c 'DROP EXTENSION rasfp CASCADE' -c 'CREATE EXTENSION rasfp'
-check "models outlive the extension" "$before" "$(sql -c "$scores")"
+createdb copy
+sql -d copy -f "$folder/all.sql" >/dev/null
+check_copy "plain, by a superuser"
+
+createdb copy
+pg_restore --exit-on-error --jobs=2 -d copy "$folder/all"
+check_copy "parallel, by a superuser"
+
+createdb --owner=keeper --template=prepared copy
+sql -U keeper -d copy -f "$folder/own.sql" >/dev/null
+check_copy "plain, by an ordinary role"
+
+createdb --owner=keeper --template=prepared copy
+pg_restore -U keeper --exit-on-error --jobs=2 -d copy "$folder/own"
+sql -d copy -c 'SET client_min_messages = warning' -c 'DROP EXTENSION rasfp CASCADE' -c 'CREATE EXTENSION rasfp'
+sql -U keeper -d copy -c 'SET client_min_messages = warning' -c 'DROP SCHEMA answers CASCADE' \
+    -c 'SELECT rasfp.refresh_history(relation) FROM rasfp.retention_policies' -f test/site/answers.sql >/dev/null
+check_copy "parallel, by an ordinary role, with the extension then dropped and created again"
 finish
