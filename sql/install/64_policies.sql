@@ -129,17 +129,18 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._ensure_history IS 'Internal: makes what a policy needs';
 
--- As a constraint, so that the catalog knows which relation is meant.
+-- As a constraint, so that the catalog knows which relation is meant. It is on the archive, which
+-- outlives the extension.
 CREATE FUNCTION rasfp._link_events(parts rasfp._parts, events regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF parts.events IS NOT NULL THEN
-        EXECUTE format('ALTER FOREIGN TABLE %s DROP CONSTRAINT rasfp_events', parts.archived);
+        EXECUTE format('ALTER TABLE %s DROP CONSTRAINT rasfp_events', parts.archive);
     END IF;
     IF events <> parts.source THEN
-        EXECUTE format('ALTER FOREIGN TABLE %s ADD CONSTRAINT rasfp_events CHECK (%L::regclass IS NOT NULL)',
-                       parts.archived, events);
+        EXECUTE format('ALTER TABLE %s ADD CONSTRAINT rasfp_events CHECK (%L::regclass IS NOT NULL) NOT VALID',
+                       parts.archive, events);
     END IF;
 END
 $$;

@@ -149,8 +149,8 @@ Datum rasfp_history_parts(PG_FUNCTION_ARGS)
     put_relation(rows, history.archived);
     put_relation(rows, history.view);
     put_relation(rows, OidIsValid(history.archive) ? source_of_archive(history.archive) : 0);
-    put_relation(rows, OidIsValid(history.archived)
-                           ? linked_by_constraint(history.archived, "rasfp_events")
+    put_relation(rows, OidIsValid(history.archive)
+                           ? linked_by_constraint(history.archive, "rasfp_events")
                            : InvalidOid);
     return 0;
 }

@@ -31,4 +31,4 @@ INSERT INTO site.syslog (line) VALUES ('Mar  9 02:30:00 né1 kernel: EDAC MC0: 1
                                       ('2025-03-09T03:04:05+01:00 n2 sshd[7]: größe ''x''');
 CREATE TABLE site.influx (number serial, line text);
 INSERT INTO site.influx (line) VALUES ('cpu,host=né1 temp=41.123456789012,fan=3000i 1741487400000000000');
-ANALYZE;
+ANALYZE :events, :telemetry;
