@@ -65,3 +65,72 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION rasfp._own_state_table IS 'Internal: the caller''s own state table';
+
+CREATE FUNCTION rasfp._column_list(relation regclass) RETURNS text
+LANGUAGE sql STABLE
+RETURN (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_catalog.pg_attribute
+        WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped);
+COMMENT ON FUNCTION rasfp._column_list IS 'Internal: a relation''s quoted column names';
+
+CREATE FUNCTION rasfp._state_rows(store regclass, layout anyelement) RETURNS SETOF anyelement
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RETURN QUERY EXECUTE format('SELECT %s FROM ONLY %s',
+                                rasfp._column_list(pg_typeof(layout)::text::regclass), store);
+END
+$$;
+COMMENT ON FUNCTION rasfp._state_rows IS 'Internal: the rows of one state table, as a given type';
+
+-- Splits "schema.name", and finds the first table along the path that holds the name. The tables
+-- are of the family rasfp_<noun>s.
+CREATE FUNCTION rasfp._locate(
+    noun text, layout regclass, full_name text, INOUT path name[], own_only boolean, required boolean,
+    OUT bare_name text, OUT store regclass)
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    dot integer := strpos(full_name, '.');
+    candidate regclass;
+    holds_it boolean;
+BEGIN
+    bare_name := substr(full_name, dot + 1);
+    IF bare_name IS NULL OR bare_name = '' OR length(bare_name) > 200 OR dot = 1 THEN
+        RAISE 'a % needs a name of 1 to 200 characters, not %', noun,
+              quote_nullable(left(full_name, 210))
+        USING ERRCODE = 'invalid_name';
+    END IF;
+    IF dot > 0 THEN
+        path := ARRAY(SELECT nspname FROM pg_namespace
+                      WHERE nspname IN (left(full_name, dot - 1), lower(left(full_name, dot - 1)))
+                         OR quote_ident(nspname) = left(full_name, dot - 1)
+                      ORDER BY nspname LIMIT 1);
+        IF cardinality(path) = 0 THEN
+            RAISE 'schema "%" does not exist', left(full_name, dot - 1)
+            USING ERRCODE = 'invalid_schema_name',
+                  HINT = format('A dot in a %s''s name means schema.name.', noun);
+        END IF;
+    END IF;
+
+    FOR candidate IN
+        SELECT t.relation FROM rasfp._state_tables('rasfp_' || noun || 's', layout) AS t
+        WHERE t.schema = ANY (path) AND (t.is_own OR NOT own_only)
+        ORDER BY array_position(path, t.schema), t.is_own DESC, t.relation::text
+    LOOP
+        EXECUTE format('SELECT EXISTS (SELECT FROM ONLY %s WHERE name = $1)', candidate)
+        INTO holds_it USING bare_name;
+        IF holds_it THEN
+            store := candidate;
+            RETURN;
+        END IF;
+    END LOOP;
+    IF required THEN
+        RAISE 'there is no % "%" that you %', noun, full_name,
+              CASE WHEN own_only THEN 'own' ELSE 'may read' END
+        USING ERRCODE = 'undefined_object',
+              HINT = format('rasfp.%1$ss lists the %1$ss. Name one outside search_path as schema.name.',
+                            noun);
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION rasfp._locate IS 'Internal: the table that holds a named model or monitor';

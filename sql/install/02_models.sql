@@ -26,53 +26,11 @@ END
 $$;
 COMMENT ON FUNCTION rasfp.model_info IS 'A model''s settings, training period and validation figures';
 
--- Splits "schema.name", and finds the first table along the path that holds the name.
 CREATE FUNCTION rasfp._locate_model(
     full_name text, INOUT path name[], own_only boolean, required boolean,
     OUT bare_name text, OUT store regclass)
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    dot integer := strpos(full_name, '.');
-    candidate regclass;
-    holds_it boolean;
-BEGIN
-    bare_name := substr(full_name, dot + 1);
-    IF bare_name IS NULL OR bare_name = '' OR length(bare_name) > 200 OR dot = 1 THEN
-        RAISE 'a model needs a name of 1 to 200 characters, not %', quote_nullable(left(full_name, 210))
-        USING ERRCODE = 'invalid_name';
-    END IF;
-    IF dot > 0 THEN
-        path := ARRAY(SELECT nspname FROM pg_namespace
-                      WHERE nspname IN (left(full_name, dot - 1), lower(left(full_name, dot - 1)))
-                         OR quote_ident(nspname) = left(full_name, dot - 1)
-                      ORDER BY nspname LIMIT 1);
-        IF cardinality(path) = 0 THEN
-            RAISE 'schema "%" does not exist', left(full_name, dot - 1)
-            USING ERRCODE = 'invalid_schema_name', HINT = 'A dot in a model''s name means schema.name.';
-        END IF;
-    END IF;
-
-    FOR candidate IN
-        SELECT t.relation FROM rasfp._state_tables('rasfp_models', 'rasfp._model_row') AS t
-        WHERE t.schema = ANY (path) AND (t.is_own OR NOT own_only)
-        ORDER BY array_position(path, t.schema), t.is_own DESC, t.relation::text
-    LOOP
-        EXECUTE format('SELECT EXISTS (SELECT FROM ONLY %s WHERE name = $1)', candidate)
-        INTO holds_it USING bare_name;
-        IF holds_it THEN
-            store := candidate;
-            RETURN;
-        END IF;
-    END LOOP;
-    IF required THEN
-        RAISE 'there is no model "%" that you %', full_name,
-              CASE WHEN own_only THEN 'own' ELSE 'may read' END
-        USING ERRCODE = 'undefined_object',
-              HINT = 'rasfp.models lists the models. Name one outside search_path as schema.name.';
-    END IF;
-END
-$$;
+LANGUAGE sql STABLE PARALLEL SAFE
+RETURN rasfp._locate('model', 'rasfp._model_row', full_name, path, own_only, required);
 COMMENT ON FUNCTION rasfp._locate_model IS 'Internal: the table that holds a named model';
 
 CREATE FUNCTION rasfp._load_model(full_name text, wanted integer, path name[]) RETURNS bytea

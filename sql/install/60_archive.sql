@@ -204,27 +204,11 @@ BEGIN
         SELECT t.relation FROM rasfp._state_tables('rasfp_policies', 'rasfp._policy_row') AS t
         WHERE t.is_own
     LOOP
-        RETURN QUERY SELECT store, p FROM rasfp._policies_in(store) AS p;
+        RETURN QUERY SELECT store, p FROM rasfp._state_rows(store, NULL::rasfp._policy_row) AS p;
     END LOOP;
 END
 $$;
 COMMENT ON FUNCTION rasfp._own_policies IS 'Internal: the policies that the caller owns';
-
-CREATE FUNCTION rasfp._policies_in(store regclass) RETURNS SETOF rasfp._policy_row
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    RETURN QUERY EXECUTE format('SELECT %s FROM ONLY %s', rasfp._column_list('rasfp._policy_row'),
-                                store);
-END
-$$;
-COMMENT ON FUNCTION rasfp._policies_in IS 'Internal: the rows of one table of policies';
-
-CREATE FUNCTION rasfp._column_list(relation regclass) RETURNS text
-LANGUAGE sql STABLE
-RETURN (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_catalog.pg_attribute
-        WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped);
-COMMENT ON FUNCTION rasfp._column_list IS 'Internal: a relation''s quoted column names';
 
 -- NULLs if the archive has no policy.
 CREATE FUNCTION rasfp._policy_of(archive regclass, OUT store regclass, OUT policy rasfp._policy_row)

@@ -30,23 +30,6 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._check_settings IS 'Internal: refuses a policy''s bad arguments';
 
--- Another role's view or row security would run with the job's rights, or hide a failure.
-CREATE FUNCTION rasfp._check_events(events regclass) RETURNS void
-LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    IF row_security_active(events)
-       OR NOT EXISTS (SELECT FROM pg_class WHERE oid = events AND relpersistence <> 't'
-                      AND (relkind IN ('r', 'p') OR pg_has_role(relowner, current_user, 'USAGE'))) THEN
-        RAISE 'a policy cannot take its failures from %', events
-        USING ERRCODE = 'insufficient_privilege',
-              HINT = 'Use a permanent table of which you may read every row, or a view of your own.';
-    END IF;
-END
-$$;
-COMMENT ON FUNCTION rasfp._check_events IS
-    'Internal: refuses an events relation that a job can''t trust';
-
 -- A stored regclass outlives its table, so the catalog's links must agree with it.
 CREATE FUNCTION rasfp._confirm_policy(policy rasfp._policy_row) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
@@ -61,7 +44,7 @@ BEGIN
               HINT = 'Call rasfp.add_retention_policy again.';
     END IF;
     PERFORM rasfp._check_settings(policy), rasfp._check_source(policy.relation),
-            rasfp._check_events(policy.events);
+            rasfp._check_job_input(policy.events, 'a policy cannot take its failures from');
 END
 $$;
 COMMENT ON FUNCTION rasfp._confirm_policy IS 'Internal: the checks before each batch';
@@ -167,7 +150,8 @@ BEGIN
         policy.events := coalesce(policy.events, policy.relation);
     END IF;
     policy.labelled := is_lossy AND rasfp._has_column(policy.relation, 'abnormal');
-    PERFORM rasfp._check_settings(policy), rasfp._check_events(policy.events);
+    PERFORM rasfp._check_settings(policy),
+            rasfp._check_job_input(policy.events, 'a policy cannot take its failures from');
     parts := rasfp._ensure_history(policy.relation, policy.archive, stem, time_column, place_column);
     PERFORM rasfp._link_events(parts, policy.events);
     policy.archive := parts.archive;
@@ -292,8 +276,8 @@ CREATE VIEW rasfp.retention_policies AS
 SELECT p.relation, p.older_than, p.paused, p.tolerance, p.bounds, p.sensors, p.filter IS NOT NULL AS filtered,
        p.events, p.per, p.around_failure, p.around_abnormal, p.spreads, p.archive, parts.history,
        t.owner, t.relation AS stored_in
-FROM rasfp._state_tables('rasfp_policies',
-                         'rasfp._policy_row') AS t, rasfp._policies_in(t.relation) AS p
+FROM rasfp._state_tables('rasfp_policies', 'rasfp._policy_row') AS t,
+     rasfp._state_rows(t.relation, NULL::rasfp._policy_row) AS p
 LEFT JOIN LATERAL rasfp._history_parts(p.archive) AS parts ON true;
 GRANT SELECT ON rasfp.retention_policies TO PUBLIC;
 COMMENT ON VIEW rasfp.retention_policies IS 'The retention policies that the caller may read';

@@ -16,15 +16,6 @@ RETURN (SELECT rasfp._own_state_table('rasfp_retention_log', 'rasfp._log_row', '
         WHERE t.oid = store);
 COMMENT ON FUNCTION rasfp._log_beside IS 'Internal: the caller''s run log, beside a table of policies';
 
-CREATE FUNCTION rasfp._log_entries(log regclass) RETURNS SETOF rasfp._log_row
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    RETURN QUERY EXECUTE format('SELECT %s FROM ONLY %s', rasfp._column_list('rasfp._log_row'), log);
-END
-$$;
-COMMENT ON FUNCTION rasfp._log_entries IS 'Internal: the rows of one run log';
-
 -- A cancel or a crash leaves no time to write, so it is told from the session's absence.
 CREATE VIEW rasfp.retention_log AS
 SELECT e.relation, e.started, e.updated,
@@ -35,8 +26,8 @@ SELECT e.relation, e.started, e.updated,
             THEN 'interrupted' ELSE e.status END AS status,
        e.cutoff, e.rows, e.inexact_rows, e.dropped_rows, e.chunks, e.bytes, e.archive_bytes,
        e.released_bytes, e.space, e.error, t.owner
-FROM rasfp._state_tables('rasfp_retention_log',
-                         'rasfp._log_row') AS t, rasfp._log_entries(t.relation) AS e;
+FROM rasfp._state_tables('rasfp_retention_log', 'rasfp._log_row') AS t,
+     rasfp._state_rows(t.relation, NULL::rasfp._log_row) AS e;
 GRANT SELECT ON rasfp.retention_log TO PUBLIC;
 COMMENT ON VIEW rasfp.retention_log IS 'Each run of each retention policy that the caller may read';
 
@@ -253,27 +244,7 @@ COMMENT ON PROCEDURE rasfp.run_retention IS
 CREATE FUNCTION rasfp.schedule_retention(schedule text DEFAULT '17 2 * * *',
                                          max_time interval DEFAULT '1 hour')
 RETURNS bigint
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET IntervalStyle = iso_8601
-AS $$
-DECLARE
-    command text := format('CALL rasfp.run_retention(max_time => %L)', max_time);
-    job bigint;
-BEGIN
-    IF schedule IS NULL OR max_time IS NULL OR max_time <= '0' THEN
-        RAISE 'a job needs a schedule, and a max_time of more than 0' USING ERRCODE = 'invalid_parameter_value';
-    END IF;
-    IF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_cron') THEN
-        RAISE 'pg_cron is not installed in this database'
-        USING ERRCODE = 'undefined_object',
-              HINT = format('In the database that has it, run SELECT cron.schedule_in_database(%L, %L, %L, %L); '
-                            'or have any other scheduler run that command.',
-                            'rasfp retention in ' || current_database(), schedule, command, current_database());
-    END IF;
-    EXECUTE format('SELECT %I.schedule($1, $2, $3)',
-                   (SELECT nspname FROM pg_namespace WHERE nspname = 'cron'))
-    INTO job USING 'rasfp retention', schedule, command;
-    RETURN job;
-END
-$$;
+LANGUAGE sql
+RETURN rasfp._schedule('retention', schedule, max_time);
 COMMENT ON FUNCTION rasfp.schedule_retention IS
     'Has pg_cron run the caller''s policies; returns the job''s id';
