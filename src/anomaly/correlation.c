@@ -9,6 +9,7 @@
 #include "base/codec.h"
 #include "base/errors.h"
 #include "base/memory.h"
+#include "base/number_array.h"
 #include "learn/blas.h"
 
 #define WHAT "a correlation matrix"
@@ -127,6 +128,8 @@ void pair_sums_merge(PairSums *sums, PairSums *other)
     double *shifts = palloc(width * sizeof(double));
     double *const *to = sums->matrices, *const *from = other->matrices;
 
+    if (sums->width != other->width)
+        refuse_other_length(sums->width, other->width);
     flush(other);
     for (Size i = 0; i < width; i++) {
         if (isnan(sums->origins[i]))
@@ -201,7 +204,7 @@ static void pair_sums_transfer(Codec *codec, PairSums *sums)
     for (int m = 0; m < MATRICES; m++)
         for (int cell = 0; cell < sums->width * sums->width; cell++) {
             CHECK_FOR_INTERRUPTS();
-            codec_double(codec, &sums->matrices[m][cell], -DBL_MAX, DBL_MAX);
+            codec_double(codec, &sums->matrices[m][cell], m == COUNTS ? 0 : -DBL_MAX, DBL_MAX);
         }
 }
 
@@ -221,6 +224,7 @@ PairSums *pair_sums_decode(const bytea *value)
     int width;
 
     codec_int(&codec, &width, 0, MAX_CORRELATED);
+    codec_require_room(&codec, (int64)width * width * MATRICES * (int)sizeof(double));
 
     PairSums *sums = pair_sums_create(width);
     pair_sums_transfer(&codec, sums);

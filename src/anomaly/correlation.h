@@ -11,12 +11,15 @@ int pair_sums_width(const PairSums *sums);
 
 /* What is not finite is missing. */
 void pair_sums_add(PairSums *sums, const double *readings);
+
+/* Refuses sums of another width. */
 void pair_sums_merge(PairSums *sums, PairSums *other);
 
 /* width x width. NaN for a pair in which either sensor does not vary. */
 double *pair_sums_correlations(PairSums *sums);
 double pair_sums_deviation(PairSums *sums, int sensor);
 
+/* docs/formats/states.md */
 bytea *pair_sums_encode(PairSums *sums);
 PairSums *pair_sums_decode(const bytea *value);
 

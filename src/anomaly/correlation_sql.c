@@ -1,4 +1,4 @@
-/* The aggregate correlation_matrix. */
+/* The aggregate correlation_matrix, and its state. */
 #include "postgres.h"
 
 #include "fmgr.h"
@@ -70,11 +70,21 @@ Datum rasfp_correlation_deserialize(PG_FUNCTION_ARGS)
     PG_RETURN_POINTER(pair_sums_decode(PG_GETARG_BYTEA_PP(0)));
 }
 
-PG_FUNCTION_INFO_V1(rasfp_correlation_final);
-Datum rasfp_correlation_final(PG_FUNCTION_ARGS)
+static Datum correlation_array(PairSums *sums)
 {
-    PairSums *sums = pair_sums_argument(fcinfo, 0);
     int width = pair_sums_width(sums);
 
     return number_array_of(pair_sums_correlations(sums), 2, (int[]){width, width});
+}
+
+PG_FUNCTION_INFO_V1(rasfp_correlation_final);
+Datum rasfp_correlation_final(PG_FUNCTION_ARGS)
+{
+    return correlation_array(pair_sums_argument(fcinfo, 0));
+}
+
+PG_FUNCTION_INFO_V1(rasfp_correlations_of);
+Datum rasfp_correlations_of(PG_FUNCTION_ARGS)
+{
+    return correlation_array(pair_sums_decode(PG_GETARG_BYTEA_PP(0)));
 }

@@ -16,11 +16,16 @@
 #define HEADER_SIZE 16
 
 static const char *const kind_names[] = {
-    [STORED_PREDICTOR] = "predictor",     [STORED_CNN] = "cnn",
-    [STORED_FILTER] = "filter",           [STORED_RANKING] = "ranking",
-    [STORED_NETWORK] = "network",         [STORED_DETECTOR] = "detector",
-    [STORED_CORRELATION] = "correlation", [STORED_CHUNK] = "chunk",
+    [STORED_PREDICTOR] = "predictor",
+    [STORED_CNN] = "cnn",
+    [STORED_FILTER] = "filter",
+    [STORED_RANKING] = "ranking",
+    [STORED_NETWORK] = "network",
+    [STORED_DETECTOR] = "detector",
+    [STORED_CORRELATION] = "correlation",
+    [STORED_CHUNK] = "chunk",
     [STORED_TEMPLATES] = "templates",
+    [STORED_CLUSTERS] = "clusters",
     [STORED_PREDICTOR_STATE] = "predictor state",
     [STORED_DETECTOR_STATE] = "detector state",
 };
@@ -43,6 +48,11 @@ void codec_require(const Codec *codec, bool condition, const char *what)
 static int bytes_left(const Codec *codec)
 {
     return codec->bytes.len - codec->bytes.cursor;
+}
+
+void codec_require_room(const Codec *codec, int64 bytes)
+{
+    codec_require(codec, bytes >= 0 && bytes <= bytes_left(codec), "it ends early");
 }
 
 static void copy_little_endian(char *to, const char *from, Size width, Size count)
@@ -267,7 +277,7 @@ void *codec_array(Codec *codec, void *items, int64 count, Size size)
 {
     if (!codec->reading)
         return items;
-    codec_require(codec, count >= 0 && count <= bytes_left(codec), "it ends early");
+    codec_require_room(codec, count);
     return budget_alloc(count, size, "a stored value");
 }
 

@@ -20,6 +20,7 @@ typedef enum StoredKind {
     STORED_PREDICTOR_STATE = 4,
     STORED_FILTER = 5,
     STORED_RANKING = 6,
+    STORED_CLUSTERS = 7,
     STORED_NETWORK = 10,
     STORED_DETECTOR = 11,
     STORED_CORRELATION = 12,
@@ -46,6 +47,9 @@ const char *stored_kind_name(const bytea *value);
 
 /* Refuses the value as damaged unless the condition holds. */
 void codec_require(const Codec *codec, bool condition, const char *what);
+
+/* Before allocating for what is to be read: refuses a value that has fewer bytes left. */
+void codec_require_room(const Codec *codec, int64 bytes);
 
 void codec_bool(Codec *codec, bool *value);
 void codec_int(Codec *codec, int *value, int min, int max);

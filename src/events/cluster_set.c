@@ -8,9 +8,14 @@
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
+#include "base/arguments.h"
+#include "base/codec.h"
+#include "base/errors.h"
 #include "base/memory.h"
 #include "events/cluster_set.h"
 
+#define FORMAT_VERSION 1
+#define MAX_STORED_EVENTS (PG_INT64_MAX / 4)
 #define MIN_LATE_BATCH 32768
 #define MAX_DIGIT_BITS 11
 
@@ -89,14 +94,28 @@ static inline void merge_next(Merge *merge, TimeCluster next)
     append(merge->set, next);
 }
 
-void cluster_set_merge(ClusterSet *set, const TimeCluster *clusters, int64 count)
+void agree_on_gap(int64 *gap, int64 other)
 {
-    if (count == 0)
+    if (*gap != 0 && *gap != other)
+        refuse_value(errmsg("gap must be the same in every row, not both %s and %s",
+                            duration_text(*gap), duration_text(other)));
+    *gap = other;
+}
+
+void cluster_set_merge(ClusterSet *set, ClusterSet *other)
+{
+    agree_on_gap(&set->gap, other->gap);
+    set->stored_events += other->stored_events;
+    if (set->stored_events > MAX_STORED_EVENTS)
+        refuse(ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+               errmsg("temporal clusters hold at most %lld events", (long long)MAX_STORED_EVENTS));
+    cluster_set_settle(other);
+    if (other->count == 0)
         return;
 
-    Merge merge = merge_begin(set, count);
-    for (int64 i = 0; i < count; i++)
-        merge_next(&merge, clusters[i]);
+    Merge merge = merge_begin(set, other->count);
+    for (int64 i = 0; i < other->count; i++)
+        merge_next(&merge, other->clusters[i]);
     merge_old_until(&merge, DT_NOEND);
 }
 
@@ -182,4 +201,45 @@ void cluster_set_add(ClusterSet *set, TimestampTz time)
     set->late[set->late_count++] = time;
     if (set->late_count >= Max(set->count, MIN_LATE_BATCH))
         cluster_set_settle(set);
+}
+
+static void cluster_set_transfer(Codec *codec, ClusterSet *set)
+{
+    TimestampTz earliest = MIN_TIMESTAMP;
+    int64 events = 0;
+
+    codec_int64(codec, &set->gap, 1, MAX_DURATION);
+    codec_int64(codec, &set->count, 0, PG_INT32_MAX);
+    set->clusters = codec_array(codec, set->clusters, set->count, sizeof(TimeCluster));
+    for (TimeCluster *cluster = set->clusters; cluster - set->clusters < set->count; cluster++) {
+        codec_int64(codec, &cluster->started, earliest, END_TIMESTAMP - 1);
+        codec_int64(codec, &cluster->ended, cluster->started, END_TIMESTAMP - 1);
+        codec_int64(codec, &cluster->events, 1, MAX_STORED_EVENTS - events);
+        earliest = time_after(cluster->ended, set->gap);
+        events += cluster->events;
+    }
+    if (codec->reading) {
+        set->capacity = set->count;
+        set->stored_events = events;
+    }
+}
+
+bytea *cluster_set_encode(ClusterSet *set)
+{
+    Codec codec = codec_writer(STORED_CLUSTERS, FORMAT_VERSION);
+
+    cluster_set_settle(set);
+    cluster_set_transfer(&codec, set);
+    return codec_seal(&codec);
+}
+
+ClusterSet *cluster_set_decode(const bytea *value)
+{
+    Codec codec = codec_reader(value, STORED_CLUSTERS, FORMAT_VERSION);
+    ClusterSet *set = palloc0(sizeof(ClusterSet));
+
+    set->context = CurrentMemoryContext;
+    cluster_set_transfer(&codec, set);
+    codec_expect_end(&codec);
+    return set;
 }

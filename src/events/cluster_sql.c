@@ -1,8 +1,7 @@
-/* temporal_cluster and temporal_clusters. A timestamp and a timestamptz share their Datum. */
+/* Temporal clusters in SQL. A timestamp and a timestamptz share their Datum. */
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "libpq/pqformat.h"
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
 #include "nodes/supportnodes.h"
@@ -17,15 +16,6 @@
 #include "base/memory.h"
 #include "events/cluster_set.h"
 #include "events/window_clock.h"
-
-/* Clusters of a gap that varies would depend on the order of the rows. */
-static void agree_on_gap(int64 *gap, int64 other)
-{
-    if (*gap != 0 && *gap != other)
-        refuse_value(errmsg("gap must be the same in every row, not both %s and %s",
-                            duration_text(*gap), duration_text(other)));
-    *gap = other;
-}
 
 /* "gap" starts as 0. */
 static inline void read_gap(int64 *gap, Datum argument, bool is_null)
@@ -113,64 +103,21 @@ Datum rasfp_clusters_combine(PG_FUNCTION_ARGS)
         PG_RETURN_NULL();
 
     ClusterSet *set = own_state(fcinfo);
-    if (!PG_ARGISNULL(1)) {
-        ClusterSet *other = (ClusterSet *)PG_GETARG_POINTER(1);
-        agree_on_gap(&set->gap, other->gap);
-        cluster_set_settle(other);
-        cluster_set_merge(set, other->clusters, other->count);
-    }
+    if (!PG_ARGISNULL(1))
+        cluster_set_merge(set, (ClusterSet *)PG_GETARG_POINTER(1));
     PG_RETURN_POINTER(set);
 }
 
-/* The gap, then the clusters. It passes between the processes of a query, and is never stored. */
 PG_FUNCTION_INFO_V1(rasfp_clusters_serialize);
 Datum rasfp_clusters_serialize(PG_FUNCTION_ARGS)
 {
-    ClusterSet *set = own_state(fcinfo);
-    StringInfoData bytes;
-
-    cluster_set_settle(set);
-    pq_begintypsend(&bytes);
-    pq_sendint64(&bytes, set->gap);
-    for (int64 i = 0; i < set->count; i++) {
-        pq_sendint64(&bytes, set->clusters[i].started);
-        pq_sendint64(&bytes, set->clusters[i].ended);
-        pq_sendint64(&bytes, set->clusters[i].events);
-    }
-    PG_RETURN_BYTEA_P(pq_endtypsend(&bytes));
-}
-
-static void require_intact(bool condition)
-{
-    if (!condition)
-        refuse(ERRCODE_INVALID_BINARY_REPRESENTATION,
-               errmsg("partial state of temporal_clusters is damaged"));
+    PG_RETURN_BYTEA_P(cluster_set_encode(own_state(fcinfo)));
 }
 
 PG_FUNCTION_INFO_V1(rasfp_clusters_deserialize);
 Datum rasfp_clusters_deserialize(PG_FUNCTION_ARGS)
 {
-    bytea *value = PG_GETARG_BYTEA_PP(0);
-    StringInfoData bytes = {.data = VARDATA_ANY(value), .len = (int)VARSIZE_ANY_EXHDR(value)};
-    ClusterSet *set = palloc0(sizeof(ClusterSet));
-
-    require_intact(bytes.len % sizeof(TimeCluster) == sizeof(set->gap));
-    set->context = CurrentMemoryContext;
-    set->gap = pq_getmsgint64(&bytes);
-    require_intact(set->gap > 0 && set->gap <= MAX_DURATION);
-    set->count = set->capacity = (int64)(bytes.len / sizeof(TimeCluster));
-    set->clusters = budget_array(TimeCluster, set->count, "temporal clusters");
-    for (int64 i = 0; i < set->count; i++) {
-        TimeCluster *cluster = &set->clusters[i];
-
-        cluster->started = pq_getmsgint64(&bytes);
-        cluster->ended = pq_getmsgint64(&bytes);
-        cluster->events = pq_getmsgint64(&bytes);
-        require_intact(IS_VALID_TIMESTAMP(cluster->started) && IS_VALID_TIMESTAMP(cluster->ended) &&
-                       cluster->started <= cluster->ended && cluster->events > 0);
-        require_intact(i == 0 || !time_chains(cluster[-1].ended, cluster->started, set->gap));
-    }
-    PG_RETURN_POINTER(set);
+    PG_RETURN_POINTER(cluster_set_decode(PG_GETARG_BYTEA_PP(0)));
 }
 
 /* An element of the result. Its columns lie as in a TimeCluster, so copies need only those. */
@@ -197,6 +144,8 @@ static ArrayType *cluster_array(const ClusterSet *set, HeapTupleHeader model)
     Size element = header + sizeof(TimeCluster);
     Size size = ARR_OVERHEAD_NONULLS(1) + set->count * element;
 
+    if (set->count == 0)
+        return construct_empty_array(HeapTupleHeaderGetTypeId(model));
     if (!AllocSizeIsValid(size))
         refuse(ERRCODE_PROGRAM_LIMIT_EXCEEDED,
                errmsg("%lld temporal clusters do not fit in an array", (long long)set->count),
@@ -221,10 +170,16 @@ PG_FUNCTION_INFO_V1(rasfp_clusters_final);
 Datum rasfp_clusters_final(PG_FUNCTION_ARGS)
 {
     ClusterSet *set = own_state(fcinfo);
-    HeapTupleHeader model = model_element(fcinfo->flinfo);
 
     cluster_set_settle(set);
-    if (set->count == 0)
-        PG_RETURN_ARRAYTYPE_P(construct_empty_array(HeapTupleHeaderGetTypeId(model)));
-    PG_RETURN_ARRAYTYPE_P(cluster_array(set, model));
+    PG_RETURN_ARRAYTYPE_P(cluster_array(set, model_element(fcinfo->flinfo)));
+}
+
+PG_FUNCTION_INFO_V1(rasfp_clusters_of);
+Datum rasfp_clusters_of(PG_FUNCTION_ARGS)
+{
+    const ClusterSet *set =
+        PG_ARGISNULL(0) ? &(ClusterSet){0} : cluster_set_decode(PG_GETARG_BYTEA_PP(0));
+
+    PG_RETURN_ARRAYTYPE_P(cluster_array(set, model_element(fcinfo->flinfo)));
 }

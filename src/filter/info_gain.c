@@ -360,7 +360,7 @@ double information_gain(Sketches *sketches, int feature, int bins, int64 rows)
     return gain > 0 ? gain / (double)rows : 0;
 }
 
-void sketches_transfer(Codec *codec, Sketches *sketches)
+void sketches_transfer(Codec *codec, Sketches *sketches, const int64 rows[2])
 {
     Cell cells[1 << LAST_TABLE_BITS] = {0};
 
@@ -375,6 +375,7 @@ void sketches_transfer(Codec *codec, Sketches *sketches)
         codec_int(codec, &count, 0, lengthof(cells));
 
         int forgotten = sketch->forgotten;
+        int64 counted[2] = {0, 0};
         for (int i = 0; i < count; i++) {
             uint64 key = codec->reading ? 0 : cells[i].key << forgotten;
             uint64 counts =
@@ -383,6 +384,10 @@ void sketches_transfer(Codec *codec, Sketches *sketches)
             codec_hash(codec, &key);
             codec_hash(codec, &counts);
             codec_require(codec, counts != 0, "a cell is empty");
+            counted[0] += (uint32)counts;
+            counted[1] += (int64)(counts >> 32);
+            codec_require(codec, counted[0] <= rows[0] && counted[1] <= rows[1],
+                          "a count is out of range");
             if (codec->reading)
                 add_cell(sketch, (Cell){key >> sketch->forgotten, {(uint32)counts, counts >> 32}});
         }

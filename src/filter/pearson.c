@@ -99,8 +99,13 @@ double r_squared(const Moments *moments, int feature)
     return total > 0 && share > 0 ? Min(share, 1) : 0;
 }
 
-void moments_transfer(Codec *codec, Moments *moments, int width)
+void moments_transfer(Codec *codec, Moments *moments, int width, const int64 rows[2])
 {
     for (Size i = 0; i < MOMENT_ARRAYS * (Size)width; i++)
         codec_double(codec, &moments->origin[i], -DBL_MAX, DBL_MAX);
+    for (int label = 0; label < 2; label++)
+        for (const double *count = moments->count[label]; count < moments->count[label] + width;
+             count++)
+            codec_require(codec, *count >= 0 && *count <= (double)rows[label],
+                          "a count is out of range");
 }

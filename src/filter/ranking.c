@@ -4,10 +4,12 @@
 
 #include "base/errors.h"
 #include "base/memory.h"
+#include "base/number_array.h"
 #include "filter/row_sample.h"
 #include "filter/scores.h"
 
 #define RANKING_VERSION 1
+#define MAX_RANKED_ROWS (PG_INT64_MAX >> 16)
 
 const char *const FEATURE_METHOD_NAMES[] = {"info_gain", "pearson", "random",
                                             "varying",   "none",    NULL};
@@ -37,12 +39,19 @@ Ranking *ranking_create(FeatureMethod method, int width, int bins)
     return ranking;
 }
 
+/* Of one label. */
+static int64 most_rows(const Ranking *ranking)
+{
+    return ranking->method == FEATURES_PEARSON ? MAX_RANKED_ROWS : PG_UINT32_MAX;
+}
+
 static void count_rows(Ranking *ranking, int label, int64 rows)
 {
     ranking->rows[label] += rows;
-    if (ranking->sketches != NULL && ranking->rows[label] > PG_UINT32_MAX)
+    if (ranking->rows[label] > most_rows(ranking))
         refuse(ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-               errmsg("information gain takes at most %u rows of one label", PG_UINT32_MAX));
+               errmsg("a ranking by %s takes at most %lld rows of one label",
+                      FEATURE_METHOD_NAMES[ranking->method], (long long)most_rows(ranking)));
 }
 
 int affordable_features(FeatureMethod method)
@@ -67,8 +76,22 @@ void ranking_add_part(Ranking *ranking, const double *readings, int width, int f
         sketches_add(ranking->sketches, readings + first, abnormal, row_hash(readings, width));
 }
 
+void ranking_require_bins(const Ranking *ranking, int bins)
+{
+    if (ranking->bins != bins)
+        refuse_value(
+            errmsg("bins must be the same in every row, not both %d and %d", ranking->bins, bins));
+}
+
 void ranking_merge(Ranking *ranking, const Ranking *other)
 {
+    if (ranking->method != other->method)
+        refuse_value(errmsg("cannot merge a ranking by %s with one by %s",
+                            FEATURE_METHOD_NAMES[ranking->method],
+                            FEATURE_METHOD_NAMES[other->method]));
+    if (ranking->width != other->width)
+        refuse_other_length(ranking->width, other->width);
+    ranking_require_bins(ranking, other->bins);
     for (int label = 0; label < 2; label++)
         count_rows(ranking, label, other->rows[label]);
     if (ranking->moments != NULL)
@@ -96,14 +119,16 @@ static Ranking *ranking_transfer(Codec *codec, Ranking *ranking)
     codec_enum(codec, &ranking->method, FEATURES_RANDOM);
     codec_int(codec, &ranking->width, 0, MAX_FEATURES);
     codec_int(codec, &ranking->bins, 2, MAX_BINS);
-    if (codec->reading)
+    if (codec->reading) {
+        codec_require_room(codec, ranking->width);
         ranking = ranking_create(ranking->method, ranking->width, ranking->bins);
+    }
     for (int label = 0; label < 2; label++)
-        codec_int64(codec, &ranking->rows[label], 0, PG_INT64_MAX >> 16);
+        codec_int64(codec, &ranking->rows[label], 0, most_rows(ranking));
     if (ranking->moments != NULL)
-        moments_transfer(codec, ranking->moments, ranking->width);
+        moments_transfer(codec, ranking->moments, ranking->width, ranking->rows);
     else
-        sketches_transfer(codec, ranking->sketches);
+        sketches_transfer(codec, ranking->sketches, ranking->rows);
     return ranking;
 }
 

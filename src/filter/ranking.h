@@ -45,12 +45,16 @@ void ranking_add_part(Ranking *ranking, const double *readings, int width, int f
 /* How many features a ranking can take in half of the memory that remains; at least one. */
 int affordable_features(FeatureMethod method);
 
-/* The two have the same method and width. */
+/* Refuses a number of bins other than the ranking's. */
+void ranking_require_bins(const Ranking *ranking, int bins);
+
+/* Refuses one of another method, width or number of bins. */
 void ranking_merge(Ranking *ranking, const Ranking *other);
 
 /* By feature: r squared, or bits. Never NaN; 0 where the feature or the label is constant. */
 double *ranking_scores(const Ranking *ranking);
 
+/* docs/formats/states.md */
 bytea *ranking_encode(Ranking *ranking);
 Ranking *ranking_decode(const bytea *value);
 

@@ -1,4 +1,4 @@
-/* pearson_rank, info_gain_rank and select_by_component. */
+/* pearson_rank, info_gain_rank, their states, and select_by_component. */
 #include "postgres.h"
 
 #include <math.h>
@@ -38,12 +38,6 @@ static RankState *new_state(FunctionCallInfo fcinfo, FeatureMethod method, int w
     return state;
 }
 
-static void agree_on_bins(int one, int other)
-{
-    if (one != other)
-        refuse_value(errmsg("bins must be the same in every row, not both %d and %d", one, other));
-}
-
 static Datum add_row(FunctionCallInfo fcinfo, FeatureMethod method, int bins)
 {
     RankState *state = PG_ARGISNULL(0) ? NULL : (RankState *)PG_GETARG_POINTER(0);
@@ -52,7 +46,7 @@ static Datum add_row(FunctionCallInfo fcinfo, FeatureMethod method, int bins)
         ArrayType *array = PG_GETARG_ARRAYTYPE_P(1);
         if (state == NULL)
             state = new_state(fcinfo, method, number_array_length(array), bins);
-        agree_on_bins(state->ranking->bins, bins);
+        ranking_require_bins(state->ranking, bins);
         number_array_read(array, state->readings, state->ranking->width);
         ranking_add(state->ranking, state->readings, PG_GETARG_BOOL(2));
     }
@@ -83,9 +77,6 @@ Datum rasfp_ranking_combine(PG_FUNCTION_ARGS)
         const Ranking *other = ((RankState *)PG_GETARG_POINTER(1))->ranking;
         if (state == NULL)
             state = new_state(fcinfo, other->method, other->width, other->bins);
-        if (state->ranking->width != other->width)
-            refuse_other_length(state->ranking->width, other->width);
-        agree_on_bins(state->ranking->bins, other->bins);
         ranking_merge(state->ranking, other);
     }
     fcinfo->isnull = state == NULL;
@@ -107,10 +98,8 @@ Datum rasfp_ranking_deserialize(PG_FUNCTION_ARGS)
     PG_RETURN_POINTER(state);
 }
 
-PG_FUNCTION_INFO_V1(rasfp_ranking_final);
-Datum rasfp_ranking_final(PG_FUNCTION_ARGS)
+static Datum score_array(FunctionCallInfo fcinfo, const Ranking *ranking)
 {
-    const Ranking *ranking = ((RankState *)PG_GETARG_POINTER(0))->ranking;
     Oid type = get_element_type(get_func_rettype(fcinfo->flinfo->fn_oid));
     TupleDesc columns = lookup_rowtype_tupdesc_copy(type, -1);
     double *scores = ranking_scores(ranking);
@@ -124,6 +113,18 @@ Datum rasfp_ranking_final(PG_FUNCTION_ARGS)
         items[i] = HeapTupleGetDatum(heap_form_tuple(columns, values, (bool[]){false, false}));
     }
     PG_RETURN_ARRAYTYPE_P(construct_array(items, ranking->width, type, -1, false, TYPALIGN_DOUBLE));
+}
+
+PG_FUNCTION_INFO_V1(rasfp_ranking_final);
+Datum rasfp_ranking_final(PG_FUNCTION_ARGS)
+{
+    return score_array(fcinfo, ((RankState *)PG_GETARG_POINTER(0))->ranking);
+}
+
+PG_FUNCTION_INFO_V1(rasfp_ranking_of);
+Datum rasfp_ranking_of(PG_FUNCTION_ARGS)
+{
+    return score_array(fcinfo, ranking_decode(PG_GETARG_BYTEA_PP(0)));
 }
 
 PG_FUNCTION_INFO_V1(rasfp_select_by_component);

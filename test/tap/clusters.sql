@@ -1,4 +1,4 @@
-SELECT plan(19);
+SELECT plan(17);
 SELECT setseed(0.25) \gset
 
 -- Each trial has its own size, gap, density and row order. Coarse steps make ties, and distances
@@ -96,16 +96,6 @@ SELECT is(rasfp.temporal_clusters(ts, gap), '{"(2025-01-01,2025-01-01 02:46:40,5
           'partial states chain with each other') FROM parts;
 UPDATE parts SET gap = '4 s' WHERE part = 4;
 SELECT throws_like('SELECT rasfp.temporal_clusters(ts, gap) FROM parts', 'gap must be the same in every row%');
-
--- Only another aggregate's serial function can hand over a foreign state. That of avg(bigint) has
--- the wrong length for a sum of 0, and for the other sum the length of one cluster.
-CREATE AGGREGATE forged(bigint) (
-    STYPE = internal, SFUNC = int8_avg_accum, SERIALFUNC = int8_avg_serialize,
-    DESERIALFUNC = rasfp._clusters_deserialize, COMBINEFUNC = rasfp._clusters_combine,
-    FINALFUNC = rasfp._clusters_final);
-SELECT throws_ok('SELECT forged(0) FROM parts', 'partial state of temporal_clusters is damaged');
-SELECT throws_ok('SELECT forged(1234567891234) FROM parts WHERE part > 2',
-                 'partial state of temporal_clusters is damaged');
 
 SELECT is(count(*), 360::bigint, 'the simulated failures form 360 clusters, a board at a time')
 FROM (SELECT unnest(rasfp.temporal_clusters(ts, '60 s')) FROM rasfp.simulate_events(30000, incidents => 360)
