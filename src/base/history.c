@@ -11,6 +11,7 @@
 #include "catalog/pg_policy.h"
 #include "catalog/pg_rewrite.h"
 #include "commands/policy.h"
+#include "executor/spi.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
@@ -334,6 +335,21 @@ static void report_relatives_archives(const Source *source)
     for_each_from(cell, relatives, 1) report_relative(source, lfirst_oid(cell));
 }
 
+/* Only a shard knows whether it has archived rows of the table that a foreign one reads. */
+static void require_shard_histories(const Source *source)
+{
+    ListCell *whole, *part;
+
+    foreach (whole, lcons_oid(source->relation, relations_under(source->relation, NIL)))
+        foreach (part, find_all_inheritors(lfirst_oid(whole), NoLock, NULL))
+            if (get_rel_relkind(lfirst_oid(part)) == RELKIND_FOREIGN_TABLE) {
+                SPI_connect();
+                SPI_execute(psprintf("SELECT rasfp._require_shard_history('%u')", lfirst_oid(part)),
+                            true, 0);
+                SPI_finish();
+            }
+}
+
 /* Not the view itself, which lags behind a new or renamed column until the next run. */
 const char *history_sql(const Source *source)
 {
@@ -342,6 +358,7 @@ const char *history_sql(const Source *source)
 
     report_unread_archives(source);
     report_relatives_archives(source);
+    require_shard_histories(source);
     if (!OidIsValid(history.archive))
         return source->sql;
     if (!OidIsValid(history.view))

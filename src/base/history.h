@@ -38,7 +38,8 @@ char *column_filler(Oid source, const char *column);
 
 /*
  * What follows FROM to read the live and the archived rows, under the source's column names. A
- * view is read as it is, with a notice if it is defined on live rows alone.
+ * view is read as it is, with a notice if it is defined on live rows alone. Refuses a foreign
+ * table that reads only the live rows of a shard.
  */
 const char *history_sql(const Source *source);
 
