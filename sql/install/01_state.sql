@@ -31,8 +31,10 @@ END;
 COMMENT ON FUNCTION rasfp._state_tables IS 'Internal: the state tables that the caller may read';
 
 -- The caller's table of a family in the first schema of a path, made if need be. It depends on
--- nothing in the extension, so it outlives DROP EXTENSION.
-CREATE FUNCTION rasfp._own_state_table(family text, layout regclass, primary_key text, path name[])
+-- nothing in the extension, so it outlives DROP EXTENSION. "setup" is run on a new table, whose
+-- name it takes as %1$s.
+CREATE FUNCTION rasfp._own_state_table(family text, layout regclass, primary_key text, path name[],
+                                       setup text DEFAULT '')
 RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -61,7 +63,9 @@ BEGIN
     END IF;
     EXECUTE format('CREATE TABLE %I.%I (LIKE %s, PRIMARY KEY (%s))',
                    home, table_name, layout, primary_key);
-    RETURN format('%I.%I', home, table_name)::regclass;
+    existing := format('%I.%I', home, table_name)::regclass;
+    EXECUTE format(setup, existing);
+    RETURN existing;
 END
 $$;
 COMMENT ON FUNCTION rasfp._own_state_table IS 'Internal: the caller''s own state table';
