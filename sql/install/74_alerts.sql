@@ -1,0 +1,216 @@
+
+-- Alerts. One is a temporal cluster of a scope's high scores, from its first alarm on, so alerts
+-- depend on the scores alone and not on how those were split into batches.
+
+-- Any role may listen to any channel, so the payload holds nothing but a random id.
+CREATE FUNCTION rasfp._notify(alert uuid, event text) RETURNS void
+LANGUAGE sql
+RETURN pg_notify('rasfp_alerts', json_build_object('alert', alert, 'event', event)::text);
+COMMENT ON FUNCTION rasfp._notify IS 'Internal: tells listeners of a change to an alert';
+
+-- Opens, extends and closes alerts for the scores from "since" on. An open alert stands in for its
+-- earlier scores, and a score that an alert has already taken in is passed over.
+CREATE FUNCTION rasfp._fold_scores(store regclass, m rasfp._monitor_row, since timestamptz) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    EXECUTE format($sql$
+        WITH points AS (
+            SELECT NULL::uuid AS id, key.scope, key.cause, s.ts, s.version,
+                   CASE WHEN s.alarm THEN s.ts END AS opened, CASE WHEN s.alarm THEN s.ts END AS last_alarm,
+                   s.alarm::integer AS alarms, CASE WHEN s.alarm THEN s.score END AS peak
+            FROM ONLY %2$s AS s, LATERAL (
+                SELECT CASE s.cause WHEN 'fleet' THEN '' ELSE s.scope END AS scope,
+                       CASE WHEN ($1).kind = 'predictor' THEN 'failure'
+                            WHEN s.cause IN ('fleet', 'stuck', 'silent') THEN s.cause
+                            ELSE 'anomaly' END AS cause) AS key
+            WHERE s.monitor = ($1).name AND s.ts >= $2
+              AND CASE WHEN s.alarm OR s.score >= ($1).clear_below * ($1).threshold
+                  THEN NOT rasfp._is_silenced($4, s.scope, s.ts) AND NOT EXISTS (
+                  SELECT FROM ONLY %1$s AS a
+                  WHERE (a.monitor, a.scope, a.cause) = (s.monitor, key.scope, key.cause) AND a.held >= s.ts
+                    AND (a.closed IS NULL OR s.ts >= a.opened - ($1).clear_after)) END
+            UNION ALL
+            SELECT id, scope, cause, held, version, opened, last_alarm, alarms, peak FROM ONLY %1$s
+            WHERE monitor = ($1).name AND closed IS NULL AND cause <> 'no data'
+        ), clustered AS (
+            SELECT *, rasfp.temporal_cluster(ts, ($1).clear_after + '1 us') OVER by_time AS cluster
+            FROM (SELECT *, max(last_alarm) OVER (PARTITION BY scope, cause ORDER BY ts) AS latest
+                  FROM points) AS p
+            WHERE ts <= latest + 2 * ($1).clear_after OR id IS NOT NULL
+            WINDOW by_time AS (PARTITION BY scope, cause ORDER BY ts)
+        )
+        INSERT INTO %1$s AS a (id, monitor, scope, cause, opened, last_alarm, held, closed, alarms, peak, version)
+        SELECT coalesce(min(id::text)::uuid, gen_random_uuid()), ($1).name, scope, cause, min(opened),
+               max(last_alarm), max(ts),
+               CASE WHEN max(ts) + ($1).clear_after < $3 OR lead(true) OVER later
+                    THEN max(ts) + ($1).clear_after END,
+               sum(alarms), max(peak), (array_agg(version ORDER BY opened))[1]
+        FROM clustered GROUP BY scope, cause, cluster HAVING min(opened) IS NOT NULL
+        WINDOW later AS (PARTITION BY scope, cause ORDER BY cluster)
+        ON CONFLICT (id) DO UPDATE
+        SET (last_alarm, held, closed, alarms, peak) =
+            (excluded.last_alarm, excluded.held, excluded.closed, excluded.alarms, excluded.peak)
+        WHERE excluded.held > a.held OR excluded.closed IS NOT NULL
+        $sql$, rasfp._beside(store, 'rasfp_alerts'), rasfp._beside(store, 'rasfp_scores'))
+    USING m, since, m.scored_until - rasfp._bucket(m), rasfp._silences_after(store, m.name, since);
+END
+$$;
+COMMENT ON FUNCTION rasfp._fold_scores IS 'Internal: brings a monitor''s alerts up to its scores';
+
+-- The first nodes to feel a fault of the fleet alarm a little before it is recognised. A node's alert
+-- is part of the fleet's unless it began earlier than that, or goes on afterwards.
+CREATE FUNCTION rasfp._merge_into_fleet(store regclass, m rasfp._monitor_row, since timestamptz) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    EXECUTE format($sql$
+        WITH judged AS MATERIALIZED (
+            SELECT id, part_of AS was, (
+                SELECT fleet.id FROM ONLY %1$s AS fleet
+                WHERE (fleet.monitor, fleet.scope, fleet.cause) = (a.monitor, '', 'fleet')
+                  AND fleet.held >= a.last_alarm - ($1).clear_after
+                  AND fleet.opened <= a.opened + $3 ORDER BY fleet.opened LIMIT 1) AS part_of
+            FROM ONLY %1$s AS a
+            WHERE monitor = ($1).name AND (closed IS NULL OR closed >= $2 - $3) AND cause NOT IN ('fleet', 'no data'))
+        UPDATE ONLY %1$s AS a SET part_of = judged.part_of FROM judged
+        WHERE a.id = judged.id AND judged.part_of IS DISTINCT FROM judged.was
+        $sql$, rasfp._beside(store, 'rasfp_alerts'))
+    USING m, since, 3 * rasfp._bucket(m);
+END
+$$;
+COMMENT ON FUNCTION rasfp._merge_into_fleet IS 'Internal: marks the alerts that a fault of the fleet explains';
+
+CREATE FUNCTION rasfp._detector_reasons(cause text, sensors text[]) RETURNS text[]
+LANGUAGE sql IMMUTABLE
+RETURN array_remove(ARRAY[
+    CASE cause WHEN 'history' THEN 'unlike its own past' WHEN 'peers' THEN 'unlike the other nodes'
+               WHEN 'stuck' THEN 'a reading has stopped changing' WHEN 'silent' THEN 'it sends no readings'
+               WHEN 'fleet' THEN CASE WHEN cardinality(sensors) > 0 THEN 'most nodes have moved together'
+                                      ELSE 'most nodes send no readings' END END,
+    'most to blame: ' || nullif(array_to_string(sensors[:3], ', '), '')], NULL);
+COMMENT ON FUNCTION rasfp._detector_reasons IS 'Internal: a detector''s score, in words';
+
+-- Gives each new alert the reasons for its first alarm.
+CREATE FUNCTION rasfp._explain_alerts(store regclass, m rasfp._monitor_row, model bytea, since timestamptz)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    EXECUTE format($sql$
+        WITH fresh AS MATERIALIZED (
+            SELECT id, scope, cause, opened FROM ONLY %1$s
+            WHERE monitor = ($1).name AND (closed IS NULL OR closed >= $2) AND reasons IS NULL
+        ), explained (id, reasons) AS MATERIALIZED (%2$s)
+        UPDATE ONLY %1$s AS a SET reasons = coalesce(explained.reasons, '{}') FROM explained WHERE a.id = explained.id
+        $sql$, rasfp._beside(store, 'rasfp_alerts'),
+        CASE m.kind WHEN 'detector' THEN format($sql$
+            SELECT id, (SELECT rasfp._detector_reasons(s.cause, s.sensors) FROM ONLY %s AS s
+                        WHERE s.monitor = ($1).name AND s.ts = fresh.opened AND s.scope = fresh.scope)
+            FROM fresh WHERE cause <> 'fleet'
+            UNION ALL
+            SELECT id, (SELECT rasfp._detector_reasons(s.cause, s.sensors) FROM ONLY %1$s AS s
+                        WHERE s.monitor = ($1).name AND s.ts = fresh.opened AND s.cause = 'fleet'
+                        ORDER BY s.score DESC, s.scope LIMIT 1)
+            FROM fresh WHERE cause = 'fleet'
+            $sql$, rasfp._beside(store, 'rasfp_scores'))
+        ELSE $sql$
+            SELECT fresh.id, risk.reasons FROM fresh LEFT JOIN (
+                SELECT moment.opened, risk.scope, risk.reasons
+                FROM (SELECT opened, array_agg(scope) AS scopes FROM fresh GROUP BY opened) AS moment,
+                     rasfp._risk($3, ($1).relation, moment.opened, moment.scopes, cardinality(moment.scopes),
+                                 ($1).failures, ($1).maintenance, ($1).telemetry) AS risk
+                WHERE risk.threshold IS NOT NULL) AS risk USING (opened, scope)
+            $sql$ END)
+    USING m, since, model;
+END
+$$;
+COMMENT ON FUNCTION rasfp._explain_alerts IS 'Internal: fills in the reasons of new alerts';
+
+-- NOTIFY is sent when the transaction commits, with the mark that it was sent, or not at all.
+CREATE FUNCTION rasfp._announce(store regclass, m rasfp._monitor_row, since timestamptz) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    EXECUTE format($sql$
+        WITH due AS MATERIALIZED (
+            SELECT id, opened, closed, announced FROM ONLY %1$s
+            WHERE monitor = ($1).name AND (closed IS NULL OR closed >= $2)
+              AND (announced IS NULL AND part_of IS NULL OR announced = 'opened' AND closed IS NOT NULL)
+        ), marked AS (
+            UPDATE ONLY %1$s SET announced = CASE WHEN closed IS NULL THEN 'opened' ELSE 'closed' END
+            WHERE id = ANY (ARRAY(SELECT id FROM due)))
+        SELECT rasfp._notify(id, event)
+        FROM (SELECT id, opened, 'opened' FROM due WHERE announced IS NULL
+              UNION ALL SELECT id, closed, 'closed' FROM due WHERE closed IS NOT NULL
+              ORDER BY 2, 3 DESC) AS events (id, ts, event)
+        $sql$, rasfp._beside(store, 'rasfp_alerts'))
+    USING m, since;
+END
+$$;
+COMMENT ON FUNCTION rasfp._announce IS 'Internal: notifies of the alerts that have opened or closed';
+
+-- No score can tell that the whole source has fallen silent.
+CREATE FUNCTION rasfp._watch_for_silence(store regclass, m rasfp._monitor_row, has_new_rows boolean) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    last_row timestamptz := coalesce(m.newest_row, m.settled_until);
+BEGIN
+    IF has_new_rows THEN
+        EXECUTE format($sql$
+            UPDATE ONLY %s SET closed = greatest($2, opened)
+            WHERE monitor = ($1).name AND closed IS NULL AND (scope, cause) = ('', 'no data')
+            $sql$, rasfp._beside(store, 'rasfp_alerts'))
+        USING m, last_row;
+    ELSIF m.last_run - m.heard > m.max_silence
+          AND NOT rasfp._is_silenced(rasfp._silences_after(store, m.name, last_row), '', rasfp._present(m)) THEN
+        EXECUTE format($sql$
+            INSERT INTO %1$s (id, monitor, scope, cause, opened, last_alarm, held, alarms, reasons, version)
+            SELECT gen_random_uuid(), ($1).name, '', 'no data', $2, $2, $2, 1, ARRAY[$3], ($1).version
+            WHERE NOT EXISTS (SELECT FROM ONLY %1$s
+                              WHERE monitor = ($1).name AND closed IS NULL AND (scope, cause) = ('', 'no data'))
+            $sql$, rasfp._beside(store, 'rasfp_alerts'))
+        USING m, last_row, format('%s has had no new row for over %s', m.relation, m.max_silence);
+    END IF;
+    PERFORM rasfp._announce(store, m, last_row);
+END
+$$;
+COMMENT ON FUNCTION rasfp._watch_for_silence IS 'Internal: opens or closes a monitor''s alert for no data';
+
+CREATE VIEW rasfp.alerts AS
+WITH hushed AS MATERIALIZED (
+    SELECT s.schema, s.owner, s.monitor, jsonb_object_agg(s.scope, true) AS scopes
+    FROM rasfp.silences AS s JOIN rasfp._monitors AS w ON (w.schema, w.owner, (w.m).name) = (s.schema, s.owner, s.monitor)
+    WHERE s.since <= rasfp._present(w.m) AND rasfp._present(w.m) < s.until AND s.scope IS NOT NULL
+    GROUP BY s.schema, s.owner, s.monitor)
+SELECT a.id, t.schema, a.monitor, a.scope, a.cause,
+       CASE WHEN a.part_of IS NOT NULL THEN 'merged'
+            WHEN a.closed IS NOT NULL THEN 'closed'
+            WHEN EXISTS (SELECT FROM hushed AS h WHERE (h.schema, h.owner, h.monitor) = (t.schema, t.owner, a.monitor)
+                                                   AND h.scopes ?| rasfp._covering(a.scope))
+                THEN 'silenced'
+            WHEN a.acknowledged IS NOT NULL THEN 'acknowledged'
+            ELSE 'open' END AS state,
+       a.opened, a.last_alarm, a.closed, a.alarms, a.peak, a.reasons, a.version, a.part_of, a.acknowledged,
+       a.acknowledged_by, a.note, t.owner
+FROM rasfp._state_tables('rasfp_alerts', 'rasfp._alert_row') AS t,
+     rasfp._state_rows(t.relation, NULL::rasfp._alert_row) AS a;
+GRANT SELECT ON rasfp.alerts TO PUBLIC;
+COMMENT ON VIEW rasfp.alerts IS 'The alerts, open and past, that the caller may read';
+
+CREATE FUNCTION rasfp.acknowledge_alert(id uuid, note text DEFAULT NULL) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    is_first boolean;
+BEGIN
+    EXECUTE format('UPDATE ONLY %s SET (acknowledged, acknowledged_by, note) = (clock_timestamp(), current_user, $2)
+                    WHERE id = $1 AND acknowledged IS NULL RETURNING true',
+                   rasfp._holder_of(id, 'alert', 'rasfp._alert_row'))
+    INTO is_first USING id, note;
+    PERFORM rasfp._notify(id, 'acknowledged') WHERE is_first;
+    RETURN is_first IS TRUE;
+END
+$$;
+COMMENT ON FUNCTION rasfp.acknowledge_alert IS 'Records that the caller has seen to an alert; false if someone already had';
