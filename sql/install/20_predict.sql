@@ -71,3 +71,12 @@ BEGIN ATOMIC
                                  telemetry);
 END;
 COMMENT ON FUNCTION rasfp.predict IS 'Each scope''s probability of failure, after its events and on a clock';
+
+CREATE FUNCTION rasfp._predict_step(
+    model bytea, events regclass, state bytea, since timestamptz, until timestamptz,
+    failures regclass DEFAULT NULL, maintenance regclass DEFAULT NULL, telemetry regclass DEFAULT NULL)
+RETURNS TABLE (ts timestamptz, scope text, probability double precision, alarm boolean, raised boolean,
+               in_storm boolean, probabilities double precision[], state bytea)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'rasfp_predict_step';
+COMMENT ON FUNCTION rasfp._predict_step IS
+    'Internal: predict for the moments since the last step, then one row with the next state';

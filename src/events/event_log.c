@@ -4,7 +4,6 @@
 
 #include "catalog/pg_collation.h"
 #include "lib/stringinfo.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "regex/regex.h"
 #include "utils/builtins.h"
@@ -13,13 +12,9 @@
 #include "base/errors.h"
 #include "base/memory.h"
 #include "events/event_log.h"
-#include "events/template.h"
-#include "events/window_features.h"
+#include "events/kind_key.h"
 
-#define MAX_FIELD_LENGTH 200
 #define MAX_LOCATION_LENGTH 1000
-#define MAX_EVENT_COUNT 1e9
-#define KIND_FIELDS 3
 
 const Role *const EVENT_ROLES[EVENT_COLUMNS] = {
     [EVENT_LOCATION] = &PLACE_ROLE,
@@ -38,21 +33,20 @@ typedef enum FailureRule {
     FAILURE_NEVER,
 } FailureRule;
 
-/* A kind's key is its name and then this, which lets the name be taken apart again. */
-typedef struct KeyTail {
-    uint8 lengths[KIND_FIELDS];
-    uint8 is_failure;
-} KeyTail;
-
 typedef struct Reader {
     EventLog *log;
-    Dictionary *keys;
     Dictionary *severity_texts;
     uint8 severities[64]; /* of the first of those texts */
     const Source *source;
     FailureRule rule;
     bool failures_only;
     bool is_second_relation;
+    bool timed_only;
+    bool is_recalling;       /* rows only leave their times in the next field */
+    TimestampTz *last_times; /* by location */
+    int64 last_count;
+    int64 last_capacity;
+    MemoryContext context;
     int64 bad_times;
     int64 bad_counts;
 } Reader;
@@ -72,25 +66,23 @@ static Severity severity_of(Reader *reader, Span text)
 
 static int kind_of(Reader *reader, const Datum *values, const bool *nulls, bool is_failure)
 {
-    char key[KIND_FIELDS * (MAX_FIELD_LENGTH + 1) + MAX_TEMPLATE_LENGTH + sizeof(KeyTail)];
-    KeyTail tail = {.is_failure = is_failure};
-    int length = 0;
+    Span parts[KIND_PARTS];
 
-    for (int i = 0; i < KIND_FIELDS; i++) {
-        Span field = span_trim(span_of_text(values[EVENT_SEVERITY + i], nulls[EVENT_SEVERITY + i]));
-        if (field.length > MAX_FIELD_LENGTH)
-            field.length = pg_mbcliplen(field.data, field.length, MAX_FIELD_LENGTH);
-        memcpy(key + length, field.data, field.length);
-        tail.lengths[i] = field.length;
-        length += field.length;
-        key[length++] = '|';
+    for (int i = 0; i < KIND_PARTS; i++)
+        parts[i] = span_of_text(values[EVENT_SEVERITY + i], nulls[EVENT_SEVERITY + i]);
+    return kind_key_add(reader->log->keys, parts, is_failure);
+}
+
+static void recall_time(Reader *reader, int location, TimestampTz ts)
+{
+    if (location >= reader->last_count) {
+        MemoryContext row_context = MemoryContextSwitchTo(reader->context);
+        budget_reserve(reader->last_times, reader->last_capacity, location + 1, "locations");
+        MemoryContextSwitchTo(row_context);
+        while (reader->last_count <= location)
+            reader->last_times[reader->last_count++] = DT_NOBEGIN;
     }
-    for (int i = 0; i < tail.lengths[0]; i++)
-        key[i] = (char)pg_ascii_toupper(key[i]);
-    length +=
-        template_mask(span_of_text(values[EVENT_MESSAGE], nulls[EVENT_MESSAGE]), key + length);
-    memcpy(key + length, &tail, sizeof(tail));
-    return dictionary_add(reader->keys, (Span){key, length + (int)sizeof(tail)});
+    reader->last_times[location] = Max(reader->last_times[location], ts);
 }
 
 static bool row_is_failure(Reader *reader, const Datum *values, const bool *nulls)
@@ -117,6 +109,8 @@ static void add_row(const Datum *values, const bool *nulls, void *state)
         reader->bad_times++;
         return;
     }
+    if (!reader->is_second_relation)
+        log->newest_event = Max(log->newest_event, ts);
     double count = nulls[EVENT_COUNT] ? 1 : rint(DatumGetFloat8(values[EVENT_COUNT]));
     if (!(count >= 1 && count <= MAX_EVENT_COUNT)) {
         reader->bad_counts++;
@@ -131,8 +125,12 @@ static void add_row(const Datum *values, const bool *nulls, void *state)
     if (under_maintenance(log->maintenance, location, ts))
         return;
 
-    event_store_add(log->store, (Event){ts, dictionary_add(log->locations, location),
-                                        kind_of(reader, values, nulls, is_failure), (uint32)count});
+    int number = dictionary_add(log->locations, location);
+    if (reader->is_recalling)
+        recall_time(reader, number, ts);
+    else
+        event_store_add(log->store, (Event){ts, number, kind_of(reader, values, nulls, is_failure),
+                                            (uint32)count});
     if (!reader->is_second_relation)
         log->span = period_hull(log->span, (Period){ts, ts + 1});
     log->rows++;
@@ -157,9 +155,13 @@ static void read_rows(Reader *reader, const Column **columns, Period period)
 {
     static const char *const types[] = {
         [COLUMN_TEXT] = "text", [COLUMN_NUMBER] = "float8", [COLUMN_BOOLEAN] = "bool"};
-    SourceScan scan = {.time = source_time(reader->source), .period = period};
+    SourceScan scan = {.time = source_time(reader->source),
+                       .period = period,
+                       .timed_only = reader->timed_only || reader->is_recalling};
     StringInfoData list;
 
+    for (int i = EVENT_SEVERITY; i <= EVENT_MESSAGE && reader->is_recalling; i++)
+        columns[i] = NULL;
     initStringInfo(&list);
     for (int i = 0; i < EVENT_COLUMNS; i++)
         appendStringInfo(&list, "%s, ", column_as(columns[i], types[EVENT_ROLES[i]->type]));
@@ -181,7 +183,7 @@ static int place_requirement(const EventSource *source)
     return source->per != LEVEL_MACHINE ? 1 << EVENT_LOCATION : 0;
 }
 
-static void read_events(Reader *reader, const EventSource *source)
+static void read_events(Reader *reader, const EventSource *source, Period period)
 {
     const Column *columns[EVENT_COLUMNS];
     bool failures_elsewhere = OidIsValid(source->failures);
@@ -193,6 +195,7 @@ static void read_events(Reader *reader, const EventSource *source)
         reader->source, source->required_columns | place_requirement(source),
         source->ignored_columns | (failures_elsewhere ? 1 << EVENT_FAILURE : 0), columns);
     reader->failures_only = source->failures_only;
+    reader->is_second_relation = false;
     if (columns[EVENT_FAILURE] != NULL)
         reader->rule = FAILURE_BY_COLUMN;
     else if (columns[EVENT_SEVERITY] != NULL && !failures_elsewhere)
@@ -204,10 +207,10 @@ static void read_events(Reader *reader, const EventSource *source)
                       "has no column \"failure\" or \"severity\" to tell which rows are failures",
                       "failure");
     if (!(reader->failures_only && reader->rule == FAILURE_NEVER))
-        read_rows(reader, columns, source->period);
+        read_rows(reader, columns, period);
 }
 
-static void read_failures(Reader *reader, const EventSource *source)
+static void read_failures(Reader *reader, const EventSource *source, Period period)
 {
     const Column *columns[EVENT_COLUMNS];
 
@@ -215,27 +218,22 @@ static void read_failures(Reader *reader, const EventSource *source)
     select_columns(reader->source, place_requirement(source), 0, columns);
     reader->rule = columns[EVENT_FAILURE] != NULL ? FAILURE_BY_COLUMN : FAILURE_ALWAYS;
     reader->failures_only = reader->is_second_relation = true;
-    read_rows(reader, columns, source->period);
+    read_rows(reader, columns, period);
 }
 
-static void describe_kinds(EventLog *log, const Dictionary *keys)
+static void read_period(Reader *reader, const EventSource *source, Period period)
 {
-    log->kind_count = keys->count;
-    log->kinds = budget_array(Kind, keys->count, keys->what);
-    for (int i = 0; i < keys->count; i++) {
-        Kind *kind = &log->kinds[i];
-        KeyTail tail;
+    read_events(reader, source, period);
+    if (OidIsValid(source->failures))
+        read_failures(reader, source, period);
+}
 
-        kind->name = (Span){keys->words[i].data, keys->words[i].length - (int)sizeof(tail)};
-        memcpy(&tail, kind->name.data + kind->name.length, sizeof(tail));
-        kind->severity = severity_parse((Span){kind->name.data, tail.lengths[0]});
-        Span component = (Span){kind->name.data + tail.lengths[0] + 1, tail.lengths[1]};
-        Span category = (Span){component.data + tail.lengths[1] + 1, tail.lengths[2]};
-        int head = tail.lengths[0] + tail.lengths[1] + tail.lengths[2] + KIND_FIELDS;
-        kind->template = (Span){kind->name.data + head, kind->name.length - head};
-        kind->first_seen = DT_NOEND;
-        kind->pair = pair_name(component, category);
-        kind->is_failure = tail.is_failure;
+static void describe_kinds(EventLog *log)
+{
+    log->kind_count = log->keys->count;
+    log->kinds = budget_array(Kind, log->kind_count, log->keys->what);
+    for (int i = 0; i < log->kind_count; i++) {
+        log->kinds[i] = kind_of_key(log->keys->words[i]);
         CHECK_FOR_INTERRUPTS();
     }
 
@@ -256,64 +254,96 @@ static void keep_failures_of_kind(EventLog *log, const char *pattern)
                                                   C_COLLATION_OID, 0, NULL);
 }
 
-static void describe_locations(EventLog *log, Level per)
+static void describe_locations(EventLog *log, const EventSource *source)
 {
     const Dictionary *locations = log->locations;
     Dictionary *unordered = dictionary_create("scopes");
 
-    log->places = budget_array(Place, locations->count, locations->what);
+    if (!source->places_unused)
+        log->places = budget_array(Place, locations->count, locations->what);
     log->scope_of = budget_array(int, locations->count, locations->what);
     for (int i = 0; i < locations->count; i++) {
-        log->places[i] = place_of(locations->words[i]);
-        log->scope_of[i] = dictionary_add(unordered, location_scope(locations->words[i], per));
+        if (log->places != NULL)
+            log->places[i] = place_of(locations->words[i]);
+        log->scope_of[i] =
+            dictionary_add(unordered, location_scope(locations->words[i], source->per));
         CHECK_FOR_INTERRUPTS();
     }
 
     int *order = dictionary_order(unordered);
     log->scopes = dictionary_create("scopes");
+    int *ordered = budget_array(int, unordered->count, "scopes");
     for (int i = 0; i < unordered->count; i++)
-        dictionary_add(log->scopes, unordered->words[order[i]]);
+        ordered[order[i]] = dictionary_add(log->scopes, unordered->words[order[i]]);
     for (int i = 0; i < locations->count; i++)
-        log->scope_of[i] = dictionary_find(log->scopes, unordered->words[log->scope_of[i]]);
+        log->scope_of[i] = ordered[log->scope_of[i]];
 }
 
-static void add_watched(Reader *reader, const EventSource *source)
+static void add_blank_row(EventLog *log, TimestampTz ts, int location)
 {
-    Datum values[EVENT_COLUMNS] = {0};
-    bool nulls[EVENT_COLUMNS];
+    const Span none = span_of("");
+    const Span parts[KIND_PARTS] = {none, none, none, none};
 
-    memset(nulls, true, sizeof(nulls));
+    event_store_add(log->store, (Event){ts, location, kind_key_add(log->keys, parts, false), 0});
+}
+
+/* An earlier row can only matter by making a scope known, or by starting its silence. */
+static void recall_earlier(Reader *reader, const EventSource *source)
+{
+    EventLog *log = reader->log;
+
+    if (source->per == LEVEL_MACHINE && log->span.since < log->span.until &&
+        log->span.since < source->judged_since)
+        return;
+    reader->is_recalling = true;
+    read_period(reader, source, (Period){DT_NOBEGIN, source->period.since});
+    for (int location = 0; location < reader->last_count; location++)
+        if (reader->last_times[location] != DT_NOBEGIN)
+            add_blank_row(log, reader->last_times[location], location);
+}
+
+static void add_watched(EventLog *log, const EventSource *source)
+{
     for (int i = 0; i < source->watched_count; i++) {
-        int location =
-            dictionary_add(reader->log->locations, span_trim(span_of(source->watched[i].location)));
-        event_store_add(reader->log->store, (Event){source->watched[i].since, location,
-                                                    kind_of(reader, values, nulls, false), 0});
-        reader->log->watched = period_hull(
-            reader->log->watched, (Period){source->watched[i].since, source->watched_until});
-        reader->log->span = period_hull(reader->log->span, reader->log->watched);
+        const Watched *watched = &source->watched[i];
+
+        add_blank_row(log, watched->since,
+                      dictionary_add(log->locations, span_trim(span_of(watched->location))));
+        log->watched = period_hull(log->watched, (Period){watched->since, source->watched_until});
     }
+    log->span = period_hull(log->span, log->watched);
+}
+
+static EventLog *empty_log(void)
+{
+    EventLog *log = palloc0(sizeof(EventLog));
+
+    log->locations = dictionary_create("locations");
+    log->keys = dictionary_create("kinds of event");
+    log->store = event_store_create(log->locations, log->keys);
+    return log;
 }
 
 EventLog *event_log_read(const EventSource *source)
 {
-    EventLog *log = palloc0(sizeof(EventLog));
+    EventLog *log = source->tail != NULL ? source->tail : empty_log();
     Reader reader = {.log = log,
-                     .keys = dictionary_create("kinds of event"),
-                     .severity_texts = dictionary_create("severities")};
+                     .severity_texts = dictionary_create("severities"),
+                     .timed_only = source->timed_only,
+                     .context = CurrentMemoryContext};
 
-    log->locations = dictionary_create("locations");
+    log->newest_event = DT_NOBEGIN;
     log->maintenance = maintenance_read(source->maintenance);
-    log->store = event_store_create(log->locations, reader.keys);
-    read_events(&reader, source);
-    if (OidIsValid(source->failures))
-        read_failures(&reader, source);
-    add_watched(&reader, source);
+    read_period(&reader, source, source->period);
+    if (source->recalls_earlier && source->period.since != DT_NOBEGIN)
+        recall_earlier(&reader, source);
+    add_watched(log, source);
     event_store_sort(log->store);
 
-    describe_kinds(log, reader.keys);
+    describe_kinds(log);
     if (source->failure_kind != NULL)
         keep_failures_of_kind(log, source->failure_kind);
-    describe_locations(log, source->per);
+    describe_locations(log, source);
     return log;
 }
 

@@ -8,6 +8,8 @@
 #include "events/maintenance.h"
 #include "events/severity.h"
 
+#define MAX_EVENT_COUNT 1000000000
+
 /* The optional columns of an events relation. These numbers are stored, as bits. */
 typedef enum EventColumn {
     EVENT_LOCATION,
@@ -37,11 +39,20 @@ typedef struct EventSource {
     Period period;
     bool failures_only;   /* read no other rows */
     bool failures_unused; /* accept a relation that can't tell which rows are failures */
+    bool places_unused;   /* leave EventLog.places NULL */
+    bool timed_only;      /* don't look for rows with a null time, to report them */
     int required_columns; /* bits of EventColumn */
     int ignored_columns;
     const Watched *watched;
     int watched_count;
     TimestampTz watched_until; /* the log reaches at least this far, if any place is watched */
+    /*
+     * Scopes are to be judged from a time within the period, as if all earlier rows had been read.
+     * Where that matters, the last such row of each location is added, with a count of 0.
+     */
+    bool recalls_earlier;
+    TimestampTz judged_since;
+    struct EventLog *tail; /* or NULL; from log_tail_read, and becomes the log */
 } EventSource;
 
 typedef struct Kind {
@@ -61,11 +72,14 @@ typedef struct EventLog {
     EventStore *store;
     int64 rows;
     int64 skipped_rows; /* for their time or count */
-    Period span;    /* from the first row of "events" to just after its last; empty without rows */
-    Period watched; /* by telemetry, or empty; the span includes it */
+    Period span; /* from the first row of "events" to just after its last; empty without rows */
+    TimestampTz
+        newest_event; /* among those read from "events", even under maintenance; or DT_NOBEGIN */
+    Period watched;   /* by telemetry, or empty; the span includes it */
 
     Kind *kinds;
     int kind_count;
+    Dictionary *keys; /* by kind; see kind_key.h */
     Dictionary *locations;
     Place *places;      /* by location */
     int *scope_of;      /* by location */

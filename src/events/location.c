@@ -138,6 +138,12 @@ LocationPath location_parse(Span location)
     return path;
 }
 
+Span path_scope(Span location, const LocationPath *path, Level per)
+{
+    return path->length[per] > 0 ? (Span){location.data + path->start, path->length[per]}
+                                 : location;
+}
+
 Span location_scope(Span location, Level per)
 {
     if (per == LEVEL_MACHINE)
@@ -146,7 +152,7 @@ Span location_scope(Span location, Level per)
         return location;
 
     LocationPath path = location_parse(location);
-    return path.length[per] > 0 ? (Span){location.data + path.start, path.length[per]} : location;
+    return path_scope(location, &path, per);
 }
 
 Span node_name(Span location)

@@ -31,6 +31,9 @@ LocationPath location_parse(Span location);
 /* The location cut to a level: empty for the machine, and whole where it has no such level. */
 Span location_scope(Span location, Level per);
 
+/* The same for a parsed location, and a level from rack to node. */
+Span path_scope(Span location, const LocationPath *path, Level per);
+
 /* The node that a location lies in, by the name that a scheduler knows: without its path. */
 Span node_name(Span location);
 

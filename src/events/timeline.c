@@ -46,20 +46,41 @@ static TimestampTz align_up(TimestampTz ts, int64 step)
     return time_after(start, start == ts ? 0 : step);
 }
 
-static TimestampTz tick_after(const Timeline *timeline, const ScopeState *scope, TimestampTz ts)
+/* The spacing of ticks after one at "ts", and a later time before which it cannot change. */
+static int64 tick_spacing(const Timeline *timeline, const ScopeState *scope, TimestampTz ts,
+                          TimestampTz *holds_until)
 {
     const Schedule *schedule = &timeline->schedule;
     Period watched = timeline->log->watched;
+    bool has_telemetry = watched.since < watched.until;
     int64 step = schedule->clock;
     /* A scope with telemetry has news even while its log is silent. */
-    TimestampTz last_news = watched.since < watched.until && ts >= watched.since
+    TimestampTz last_news = has_telemetry && ts >= watched.since
                                 ? Max(scope->last_row, Min(ts, watched.until))
                                 : scope->last_row;
     uint64 silence = (uint64)ts - (uint64)last_news;
 
     while (silence / step >= (uint64)schedule->patience)
         step *= 2;
-    return align_up(ts + 1, step);
+
+    uint64 steps_left = schedule->patience - silence / step - 1;
+    *holds_until = time_after(ts, (int64)Min(steps_left, (uint64)(MAX_DURATION / step)) * step + 1);
+    if (has_telemetry && ts < watched.since)
+        *holds_until = Min(*holds_until, watched.since);
+    return step;
+}
+
+/* From a tick before a time, the first tick at or after that time. */
+static TimestampTz tick_from(const Timeline *timeline, const ScopeState *scope, TimestampTz tick,
+                             TimestampTz since)
+{
+    while (tick < since) {
+        TimestampTz holds_until;
+        int64 step = tick_spacing(timeline, scope, tick, &holds_until);
+
+        tick = align_up(Min(holds_until, since), step);
+    }
+    return tick;
 }
 
 static void reschedule(Timeline *timeline, ScopeState *scope)
@@ -77,7 +98,7 @@ static void reschedule(Timeline *timeline, ScopeState *scope)
         pairingheap_add(timeline->heap, &scope->node);
 }
 
-static void take_row(Timeline *timeline, const Event *event)
+static inline ScopeState *take_row(Timeline *timeline, const Event *event)
 {
     const Schedule *schedule = &timeline->schedule;
     ScopeState *scope = &timeline->scopes[timeline->log->scope_of[event->location]];
@@ -86,7 +107,7 @@ static void take_row(Timeline *timeline, const Event *event)
     if (schedule->clock > 0 && scope->tick > time_after(event->ts, schedule->clock - 1))
         scope->tick = align_up(event->ts, schedule->clock);
     if (schedule->pace > 0) {
-        if (scope->after_row == DT_NOEND)
+        if (scope->after_row == DT_NOEND || scope->after_row < event->ts)
             scope->after_row = elapsed(scope->last_row, event->ts) >= schedule->pace
                                    ? event->ts
                                    : align_up(event->ts, schedule->pace);
@@ -98,7 +119,33 @@ static void take_row(Timeline *timeline, const Event *event)
     else if (schedule->windows != NULL)
         window_push(schedule->windows, &scope->queue, event);
     scope->last_row = event->ts;
-    reschedule(timeline, scope);
+    return scope;
+}
+
+/* Passes the time before "since" without its moments, which windows allow only with marks. */
+static void skip_to(Timeline *timeline, TimestampTz since, const WindowMark *marks)
+{
+    const Schedule *schedule = &timeline->schedule;
+
+    for (const Event *event; (event = event_take(&timeline->cursor, since - 1)) != NULL;)
+        take_row(timeline, event);
+    for (int i = 0; i < timeline->log->scopes->count; i++) {
+        ScopeState *scope = &timeline->scopes[i];
+
+        if (scope->tick != DT_NOEND)
+            scope->tick =
+                tick_from(timeline, scope, align_up(scope->last_row, schedule->clock), since);
+        if (scope->after_row < since)
+            scope->after_row = DT_NOEND;
+        if (scope->storm_end < since)
+            scope->storm_end = DT_NOEND;
+        if (marks != NULL) {
+            scope->last_moment = marks[i].last_moment;
+            window_keep_last(schedule->windows, &scope->queue, marks[i].waiting_rows);
+        }
+        reschedule(timeline, scope);
+        CHECK_FOR_INTERRUPTS();
+    }
 }
 
 /* Clears what made the scope due. False if that was a tick with nothing to close. */
@@ -119,7 +166,7 @@ static bool judge(Timeline *timeline, ScopeState *scope, Moment *moment)
                  .window = scope->queue.rows + scope->queue.start,
                  .window_rows = (int)(scope->queue.end - scope->queue.start)};
     if (scope->tick == ts)
-        scope->tick = tick_after(timeline, scope, ts);
+        scope->tick = tick_from(timeline, scope, ts, ts + 1);
     if (scope->after_row == ts)
         scope->after_row = DT_NOEND;
     if (scope->storm_end == ts)
@@ -147,7 +194,24 @@ Timeline *timeline_open(const EventLog *log, const Schedule *schedule, Period pe
         scope->due = scope->tick = scope->after_row = scope->storm_end = DT_NOEND;
         scope->last_row = scope->last_failure = scope->last_moment = DT_NOBEGIN;
     }
+
+    TimestampTz start = time_before(period.since, schedule->clock);
+    if (schedule->windows == NULL && start != DT_NOBEGIN && start < END_TIMESTAMP)
+        skip_to(timeline, start, NULL);
     return timeline;
+}
+
+void timeline_resume(Timeline *timeline, const WindowMark *marks)
+{
+    skip_to(timeline, timeline->period.since, marks);
+}
+
+TimestampTz timeline_mark(const Timeline *timeline, int scope, WindowMark *mark)
+{
+    const WindowQueue *queue = &timeline->scopes[scope].queue;
+
+    *mark = (WindowMark){timeline->scopes[scope].last_moment, (int)(queue->queued - queue->start)};
+    return mark->waiting_rows > 0 ? queue->rows[queue->start].ts : DT_NOEND;
 }
 
 static TimestampTz next_due(const Timeline *timeline)
@@ -172,7 +236,7 @@ bool timeline_next(Timeline *timeline, Moment *moment)
             timeline->judged = NULL;
         }
         while ((event = event_take(&timeline->cursor, next_due(timeline))) != NULL)
-            take_row(timeline, event);
+            reschedule(timeline, take_row(timeline, event));
         if (next_due(timeline) >= timeline->period.until)
             return false;
 

@@ -30,7 +30,7 @@ typedef struct Moment {
     bool on_clock;            /* and for no other reason */
     bool in_storm;            /* less than "gap" after a failure row */
     TimestampTz last_failure; /* or DT_NOBEGIN */
-    TimestampTz previous;     /* this scope's moment before, or DT_NOBEGIN */
+    TimestampTz previous;     /* this scope's moment before; DT_NOBEGIN may mean over a clock ago */
     const Event *window;      /* valid until the next moment */
     int window_rows;
 } Moment;
@@ -39,5 +39,17 @@ typedef struct Timeline Timeline;
 
 Timeline *timeline_open(const EventLog *log, const Schedule *schedule, Period period);
 bool timeline_next(Timeline *timeline, Moment *moment);
+
+/* What a scope's windows depend on, beyond its recent rows. */
+typedef struct WindowMark {
+    TimestampTz last_moment;
+    int waiting_rows; /* its last so many rows that are not failures may yet be in a window */
+} WindowMark;
+
+/* After the last moment of a schedule with windows. Returns the time of the first waiting row. */
+TimestampTz timeline_mark(const Timeline *timeline, int scope, WindowMark *mark);
+
+/* Before the first moment: goes on from marks, by scope, that were taken at the period's start. */
+void timeline_resume(Timeline *timeline, const WindowMark *marks);
 
 #endif

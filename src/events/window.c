@@ -81,3 +81,10 @@ void window_advance(const WindowRule *rule, WindowQueue *queue)
     queue->filled = Max(queue->filled, start);
     take_queued(rule, queue);
 }
+
+void window_keep_last(const WindowRule *rule, WindowQueue *queue, int64 rows)
+{
+    queue->start = queue->filled = queue->end = Max(queue->queued - rows, 0);
+    queue->fill = (WindowFill){0};
+    take_queued(rule, queue);
+}

@@ -48,4 +48,7 @@ TimestampTz window_closes_at(const WindowRule *rule, const WindowQueue *queue);
 /* Opens the next window. After a window that was not full, it shares no rows with that one. */
 void window_advance(const WindowRule *rule, WindowQueue *queue);
 
+/* Opens a window at the first of the last so many rows, and drops those before. */
+void window_keep_last(const WindowRule *rule, WindowQueue *queue, int64 rows);
+
 #endif

@@ -6,44 +6,95 @@
 #define MAX_CLOSENESS 512
 #define ANY_SERIES 0
 #define NO_BOARD (-1)
+#define WHAT "counts of each location"
+
+/* Numbered as they are met, since a short pass meets few of a log's locations. */
+typedef struct Boards {
+    Dictionary *names;
+    int *of_location; /* from 1; 0 until it is known, and NO_BOARD for an unknown location */
+} Boards;
 
 struct Closeness {
+    MemoryContext context;
     const EventLog *log;
     int series;
     int64 horizon;
-    int *board_of;         /* by location */
+    Boards boards;
     TimestampTz *on_board; /* boards x series: the latest event */
+    int64 board_cells;
+    int64 capacity;
     TimestampTz *in_scope; /* scopes x series */
 };
-
-static TimestampTz *never_seen(int64 count)
-{
-    TimestampTz *times = budget_array(TimestampTz, count, "counts of each location");
-
-    for (int64 i = 0; i < count; i++)
-        times[i] = DT_NOBEGIN;
-    return times;
-}
 
 Closeness *closeness_open(const EventLog *log, int series, int64 horizon)
 {
     Closeness *closeness = palloc(sizeof(Closeness));
-    Dictionary *boards = dictionary_create("locations");
-    int *board_of = budget_array(int, log->locations->count, "locations");
+    int64 cells = (int64)log->scopes->count * series;
 
-    /* A location on no board, such as a plain host, is a board to itself. */
-    for (int i = 0; i < log->locations->count; i++)
-        board_of[i] =
-            log->places[i].part[LEVEL_LOCATION] == 0
-                ? NO_BOARD
-                : dictionary_add(boards, location_scope(log->locations->words[i], LEVEL_BOARD));
-    *closeness = (Closeness){.log = log,
+    *closeness = (Closeness){.context = CurrentMemoryContext,
+                             .log = log,
                              .series = series,
                              .horizon = horizon,
-                             .board_of = board_of,
-                             .on_board = never_seen((int64)boards->count * series),
-                             .in_scope = never_seen((int64)log->scopes->count * series)};
+                             .boards = {dictionary_create("locations"),
+                                        budget_array(int, log->locations->count, "locations")},
+                             .in_scope = budget_array(TimestampTz, cells, WHAT)};
+    for (int64 i = 0; i < cells; i++)
+        closeness->in_scope[i] = DT_NOBEGIN;
     return closeness;
+}
+
+static TimestampTz *copy_times(const TimestampTz *times, int64 count)
+{
+    TimestampTz *copy = budget_array(TimestampTz, count, WHAT);
+
+    return count > 0 ? memcpy(copy, times, count * sizeof(TimestampTz)) : copy;
+}
+
+Closeness *closeness_copy(const Closeness *original)
+{
+    Closeness *copy = palloc(sizeof(Closeness));
+
+    *copy = *original;
+    copy->on_board = copy_times(original->on_board, original->board_cells);
+    copy->capacity = original->board_cells;
+    copy->in_scope = copy_times(original->in_scope, (int64)copy->log->scopes->count * copy->series);
+    return copy;
+}
+
+/* A location on no board, such as a plain host, is a board to itself. */
+static int number_board(Boards *boards, Span location)
+{
+    LocationPath path = location_parse(location);
+
+    if (path.length[LEVEL_LOCATION] == 0)
+        return NO_BOARD;
+    return dictionary_add(boards->names, path_scope(location, &path, LEVEL_BOARD)) + 1;
+}
+
+static void add_board_cells(Closeness *closeness, int64 cells)
+{
+    MemoryContext caller = MemoryContextSwitchTo(closeness->context);
+
+    budget_reserve(closeness->on_board, closeness->capacity, cells, WHAT);
+    MemoryContextSwitchTo(caller);
+    while (closeness->board_cells < cells)
+        closeness->on_board[closeness->board_cells++] = DT_NOBEGIN;
+}
+
+/* The times of each series on a location's board, or NULL. */
+static inline TimestampTz *board_times(Closeness *closeness, int location)
+{
+    int *board = &closeness->boards.of_location[location];
+
+    if (*board == 0)
+        *board = number_board(&closeness->boards, closeness->log->locations->words[location]);
+    if (*board == NO_BOARD)
+        return NULL;
+
+    int64 end = (int64)*board * closeness->series;
+    if (end > closeness->board_cells)
+        add_board_cells(closeness, end);
+    return closeness->on_board + end - closeness->series;
 }
 
 static inline int follow(const Closeness *closeness, TimestampTz *latest, TimestampTz ts)
@@ -58,15 +109,14 @@ static inline int follow(const Closeness *closeness, TimestampTz *latest, Timest
 
 void closeness_measure(Closeness *closeness, const Event *event, int series, int *measures)
 {
-    int64 board = closeness->board_of[event->location];
+    TimestampTz *latest = board_times(closeness, event->location);
     int64 scope = closeness->log->scope_of[event->location];
 
     measures[SAME_KIND_IN_SCOPE] =
         follow(closeness, &closeness->in_scope[scope * closeness->series + series], event->ts);
     measures[SAME_KIND_ON_BOARD] = measures[ANY_KIND_ON_BOARD] = 0;
-    if (board == NO_BOARD)
+    if (latest == NULL)
         return;
-    TimestampTz *latest = closeness->on_board + board * closeness->series;
     measures[SAME_KIND_ON_BOARD] = follow(closeness, &latest[series], event->ts);
     measures[ANY_KIND_ON_BOARD] = follow(closeness, &latest[ANY_SERIES], event->ts);
 }

@@ -19,6 +19,9 @@ typedef struct Closeness Closeness;
 /* Events will be told apart by a series from 1 to series - 1. */
 Closeness *closeness_open(const EventLog *log, int series, int64 horizon);
 
+/* One that goes on from the same events, at its own speed. */
+Closeness *closeness_copy(const Closeness *original);
+
 /*
  * Takes every event, in order. Each measure is 0 if no such event came within half the horizon,
  * and otherwise how many times the gap fits into the horizon, up to a cap.

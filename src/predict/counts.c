@@ -8,19 +8,7 @@
 
 #include <math.h>
 
-#include "predict/closeness.h"
-#include "predict/counts.h"
-
-enum {
-    SERIES_EVENTS,
-    SERIES_FAILURES,
-    SERIES_INCIDENTS,
-    MACHINE_SERIES,
-    SERIES_SIGNS = MACHINE_SERIES, /* pools the evidence of the kinds that warn */
-    SERIES_WARNINGS,               /* then errors, then fatal rows */
-    SERIES_OTHER_KINDS = SERIES_WARNINGS + SEVERITY_COUNT - SEVERITY_WARNING,
-    SERIES_FIRST_WORD,
-};
+#include "predict/count_tables.h"
 
 enum {
     HOUR_OF_DAY,
@@ -30,47 +18,14 @@ enum {
     CALENDAR_INPUTS,
 };
 
-#define MAX_SERIES_OF_KIND 5
-
-typedef struct KindSeries {
-    bool is_sign;
-    int count;
-    int series[MAX_SERIES_OF_KIND]; /* SERIES_EVENTS, then the kind's own, then any others */
-} KindSeries;
-
-/* Where the adding has got to, or the taking out for one span. */
-typedef struct Edge {
-    int64 lag;
-    EventCursor cursor;
-    int incident;
-    Closeness *closeness; /* only where closeness is added or taken out */
-} Edge;
-
-struct Counts {
-    const Task *task;
-    CountLayout layout;
-    int series;
-    int spans;
-    KindSeries *kinds;
-    Edge front;
-    Edge backs[MAX_SPANS];
-    Size table_size;
-    double *tables; /* one for each scope, then the machine's */
-};
-
-/* A table's rows: a count for each span, the closeness sums, and the time of the latest row. */
-#define closeness_row(spans) (spans)
-#define latest_row(spans) ((spans) + CLOSENESS_MEASURES)
-
 static int series_count(const Vocabulary *vocabulary)
 {
     return SERIES_FIRST_WORD + vocabulary->words->count;
 }
 
-/* The span that closeness and the rule "too many events" look back over. */
-static int short_span(const Settings *settings)
+static bool counts_machine(const Settings *settings, CountLayout layout)
 {
-    return Min(1, settings->span_count - 1);
+    return layout == COUNTS_BY_SPAN && settings->per != LEVEL_MACHINE && !settings->isolated;
 }
 
 int counts_width(const Settings *settings, const Vocabulary *vocabulary, CountLayout layout)
@@ -78,7 +33,7 @@ int counts_width(const Settings *settings, const Vocabulary *vocabulary, CountLa
     if (layout == COUNTS_BY_PERIOD)
         return settings->periods * series_count(vocabulary) + 1;
     return (latest_row(settings->span_count) + 1) * series_count(vocabulary) +
-           (settings->per != LEVEL_MACHINE ? (settings->span_count + 1) * MACHINE_SERIES : 0) +
+           (counts_machine(settings, layout) ? (settings->span_count + 1) * MACHINE_SERIES : 0) +
            CALENDAR_INPUTS;
 }
 
@@ -106,12 +61,118 @@ static KindSeries series_of(const Vocabulary *vocabulary, const Kind *kind, int 
     return of;
 }
 
+/* Adds to the spans from "first" to before "end". What is added, not taken out, is the latest. */
+static pg_attribute_always_inline void tally(const Counts *counts, double *column, Size width,
+                                             int first, int end, bool adds, TimestampTz ts,
+                                             double amount)
+{
+    for (int span = first; span < end; span++)
+        column[span * width] += adds ? amount : -amount;
+    if (adds)
+        column[latest_row(counts->spans) * width] = (double)ts;
+}
+
+static pg_attribute_always_inline void advance(const Counts *counts, Edge *edge, int first, int end,
+                                               bool adds, TimestampTz until)
+{
+    const Task *task = counts->task;
+    double *machine = counts->machine;
+    const Event *event;
+
+    while ((event = event_take(&edge->cursor, until)) != NULL) {
+        if (event->count == 0)
+            continue;
+        const KindSeries *kind = &counts->kinds[event->kind];
+        double *table = table_of(counts, task->log->scope_of[event->location]);
+        for (int i = 0; i < kind->count; i++) {
+            int series = kind->series[i];
+
+            tally(counts, table + series, counts->series, first, end, adds, event->ts,
+                  event->count);
+            if (machine != NULL && series < MACHINE_SERIES)
+                tally(counts, machine + series, MACHINE_SERIES, first, end, adds, event->ts,
+                      event->count);
+        }
+        if (edge->closeness == NULL)
+            continue;
+
+        int measures[CLOSENESS_MEASURES];
+        closeness_measure(edge->closeness, event, kind->series[1], measures);
+        for (int i = 0; i < CLOSENESS_MEASURES; i++)
+            add_closeness(counts, table, kind, i, adds ? measures[i] : -measures[i]);
+    }
+    for (; edge->incident < task->incidents.count && onset_of(task, edge->incident) <= until;
+         edge->incident++) {
+        const Incident *incident = &task->incidents.items[edge->incident];
+        tally(counts, table_of(counts, incident->scope) + SERIES_INCIDENTS, counts->series, first,
+              end, adds, incident->first.ts, 1);
+        if (machine != NULL)
+            tally(counts, machine + SERIES_INCIDENTS, MACHINE_SERIES, first, end, adds,
+                  incident->first.ts, 1);
+    }
+}
+
+void table_clear(const Counts *counts, double *table, int series)
+{
+    Size sums = (Size)latest_row(counts->spans) * series;
+
+    memset(table, 0, sums * sizeof(double));
+    for (int i = 0; i < series; i++)
+        table[sums + i] = -INFINITY;
+}
+
+Closeness *closeness_from(const Counts *counts, TimestampTz since)
+{
+    int64 horizon = primary_horizon(counts->task->settings);
+    Closeness *closeness = closeness_open(counts->task->log, counts->series, horizon);
+    EventCursor cursor = event_cursor(counts->task->log->store, time_before(since, horizon));
+    int measures[CLOSENESS_MEASURES];
+
+    for (const Event *event; (event = event_take(&cursor, since - 1)) != NULL;)
+        if (event->count > 0)
+            closeness_measure(closeness, event, counts->kinds[event->kind].series[1], measures);
+    return closeness;
+}
+
+static void start_edge(const Task *task, Edge *edge, TimestampTz since)
+{
+    edge->cursor = event_cursor(task->log->store, since);
+    edge->incident = incidents_before(&task->incidents, since);
+}
+
+static void accumulate_spans(const Counts *counts, double *table, int series)
+{
+    for (int i = series; i < counts->spans * series; i++)
+        table[i] += table[i - series];
+}
+
+/* Each row is met once, under the shortest span that holds it. */
+static void fill_tables(Counts *counts, TimestampTz ts)
+{
+    const Task *task = counts->task;
+
+    start_edge(task, &counts->front, span_start(counts, counts->spans - 1, ts));
+    for (int span = counts->spans - 1; span >= 0; span--) {
+        TimestampTz since = span_start(counts, span, ts);
+
+        start_edge(task, &counts->backs[span], since);
+        if (counts->layout == COUNTS_BY_SPAN && span == short_span(task->settings)) {
+            counts->front.closeness = closeness_from(counts, since);
+            counts->backs[span].closeness = closeness_copy(counts->front.closeness);
+        }
+        advance(counts, &counts->front, span, span + 1, true, span_start(counts, span - 1, ts) - 1);
+    }
+    for (int scope = 0; scope < task->log->scopes->count; scope++)
+        accumulate_spans(counts, table_of(counts, scope), counts->series);
+    if (counts->machine != NULL)
+        accumulate_spans(counts, counts->machine, MACHINE_SERIES);
+}
+
 Counts *counts_open(const Task *task, const Vocabulary *vocabulary, CountLayout layout,
                     TimestampTz since)
 {
     const Settings *settings = task->settings;
     const EventLog *log = task->log;
-    int64 horizon = primary_horizon(settings);
     const int *words = vocabulary_words(vocabulary, log);
     Counts *counts = palloc0(sizeof(Counts));
 
@@ -122,90 +183,32 @@ Counts *counts_open(const Task *task, const Vocabulary *vocabulary, CountLayout 
     counts->kinds = budget_array(KindSeries, log->kind_count, "kinds of event");
     for (int i = 0; i < log->kind_count; i++)
         counts->kinds[i] = series_of(vocabulary, &log->kinds[i], words[i]);
+    for (int span = 0; span < counts->spans; span++)
+        counts->backs[span].lag = layout == COUNTS_BY_PERIOD
+                                      ? (span + 1) * primary_horizon(settings)
+                                      : settings->spans[span];
 
     counts->table_size = (Size)(latest_row(counts->spans) + 1) * counts->series;
     counts->tables =
         budget_array(double, counts->table_size *(log->scopes->count + 1), "counts of each scope");
     for (int scope = 0; scope <= log->scopes->count; scope++)
-        for (int series = 0; series < counts->series; series++)
-            counts->tables[(scope + 1) * counts->table_size - 1 - series] = -INFINITY;
-
-    for (int span = 0; span < counts->spans; span++)
-        counts->backs[span].lag =
-            layout == COUNTS_BY_PERIOD ? (span + 1) * horizon : settings->spans[span];
-    TimestampTz start = time_before(since, counts->backs[counts->spans - 1].lag + horizon);
-    for (int span = -1; span < counts->spans; span++) {
-        Edge *edge = span < 0 ? &counts->front : &counts->backs[span];
-        edge->cursor = event_cursor(log->store, start);
-        edge->incident = incidents_before(&task->incidents, start);
-        if (layout == COUNTS_BY_SPAN && (span < 0 || span == short_span(settings)))
-            edge->closeness = closeness_open(log, counts->series, horizon);
+        table_clear(counts, table_of(counts, scope), counts->series);
+    if (counts_machine(settings, layout)) {
+        counts->machine = palloc(MAX_MACHINE_CELLS * sizeof(double));
+        table_clear(counts, counts->machine, MACHINE_SERIES);
     }
+    fill_tables(counts, since);
     return counts;
 }
 
-static inline double *table_of(const Counts *counts, int scope)
+int64 counts_reach(const Settings *settings, CountLayout layout)
 {
-    return counts->tables + scope * counts->table_size;
-}
+    int64 horizon = primary_horizon(settings);
+    int64 longest = layout == COUNTS_BY_PERIOD ? settings->periods * horizon
+                                               : settings->spans[settings->span_count - 1];
 
-/* "span" is -1 to add to every span, or the span to take out of. */
-static inline void tally(const Counts *counts, double *table, int series, int span, TimestampTz ts,
-                         double amount)
-{
-    if (span >= 0) {
-        table[span * counts->series + series] -= amount;
-        return;
-    }
-    for (int each = 0; each < counts->spans; each++)
-        table[each * counts->series + series] += amount;
-    table[latest_row(counts->spans) * counts->series + series] = (double)ts;
-}
-
-static inline void tally_closeness(const Counts *counts, Edge *edge, const Event *event, int sign)
-{
-    double *sums = table_of(counts, counts->task->log->scope_of[event->location]) +
-                   (Size)closeness_row(counts->spans) * counts->series;
-    const KindSeries *kind = &counts->kinds[event->kind];
-    int own = kind->series[1];
-    int measures[CLOSENESS_MEASURES];
-
-    closeness_measure(edge->closeness, event, own, measures);
-    for (int i = 0; i < CLOSENESS_MEASURES; i++) {
-        sums[i * counts->series + SERIES_EVENTS] += sign * measures[i];
-        sums[i * counts->series + own] += sign * measures[i];
-        sums[i * counts->series + SERIES_SIGNS] += kind->is_sign ? sign * measures[i] : 0;
-    }
-}
-
-static inline void advance(const Counts *counts, Edge *edge, int span, TimestampTz until)
-{
-    const Task *task = counts->task;
-    double *machine =
-        task->settings->per != LEVEL_MACHINE ? table_of(counts, task->log->scopes->count) : NULL;
-    const Event *event;
-
-    while ((event = event_take(&edge->cursor, until)) != NULL) {
-        if (event->count == 0)
-            continue;
-        const KindSeries *kind = &counts->kinds[event->kind];
-        double *table = table_of(counts, task->log->scope_of[event->location]);
-        for (int i = 0; i < kind->count; i++) {
-            tally(counts, table, kind->series[i], span, event->ts, event->count);
-            if (machine != NULL && kind->series[i] < MACHINE_SERIES)
-                tally(counts, machine, kind->series[i], span, event->ts, event->count);
-        }
-        if (edge->closeness != NULL)
-            tally_closeness(counts, edge, event, span < 0 ? 1 : -1);
-    }
-    for (; edge->incident < task->incidents.count && onset_of(task, edge->incident) <= until;
-         edge->incident++) {
-        const Incident *incident = &task->incidents.items[edge->incident];
-        tally(counts, table_of(counts, incident->scope), SERIES_INCIDENTS, span, incident->first.ts,
-              1);
-        if (machine != NULL)
-            tally(counts, machine, SERIES_INCIDENTS, span, incident->first.ts, 1);
-    }
+    /* Closeness looks half a horizon behind a row, and an incident's onset a gap. */
+    return longest + Max(horizon / 2, settings->gap) + 1;
 }
 
 /* Log2(1 + x), exact at powers of two and linear between: the same on every machine, and quick. */
@@ -254,17 +257,18 @@ static void put_calendar(float *inputs, TimestampTz ts)
     inputs[DAY_COSINE] = cosf(2 * (float)M_PI * of_day);
 }
 
-static void put_by_span(const Counts *counts, const double *table, TimestampTz ts, float *inputs)
+static inline void put_by_span(const Counts *counts, const double *table, const double *machine,
+                               TimestampTz ts, float *inputs)
 {
     int sums = latest_row(counts->spans) * counts->series;
 
     inputs = put_magnitudes(inputs, table, sums);
     inputs = put_recency(counts, inputs, table + sums, counts->series, ts);
-    if (counts->task->settings->per != LEVEL_MACHINE) {
-        const double *machine = table_of(counts, counts->task->log->scopes->count);
-        for (int span = 0; span < counts->spans; span++)
-            inputs = put_magnitudes(inputs, machine + (Size)span * counts->series, MACHINE_SERIES);
-        inputs = put_recency(counts, inputs, machine + sums, MACHINE_SERIES, ts);
+    if (counts->machine != NULL) {
+        inputs = put_magnitudes(inputs, machine, counts->spans * MACHINE_SERIES);
+        inputs =
+            put_recency(counts, inputs, machine + (Size)latest_row(counts->spans) * MACHINE_SERIES,
+                        MACHINE_SERIES, ts);
     }
     put_calendar(inputs, ts);
 }
@@ -280,15 +284,22 @@ static void put_by_period(const Counts *counts, const double *table, TimestampTz
                 table + (Size)latest_row(counts->spans) * counts->series + SERIES_FAILURES, 1, ts);
 }
 
+void table_inputs(const Counts *counts, const double *table, const double *machine, TimestampTz ts,
+                  float *inputs)
+{
+    if (counts->layout == COUNTS_BY_SPAN)
+        put_by_span(counts, table, machine, ts, inputs);
+    else
+        put_by_period(counts, table, ts, inputs);
+}
+
 void counts_inputs(Counts *counts, int scope, TimestampTz ts, float *inputs)
 {
-    advance(counts, &counts->front, -1, ts);
+    advance(counts, &counts->front, 0, counts->spans, true, ts);
     for (int span = 0; span < counts->spans; span++)
-        advance(counts, &counts->backs[span], span, time_before(ts, counts->backs[span].lag));
-    if (counts->layout == COUNTS_BY_SPAN)
-        put_by_span(counts, table_of(counts, scope), ts, inputs);
-    else
-        put_by_period(counts, table_of(counts, scope), ts, inputs);
+        advance(counts, &counts->backs[span], span, span + 1, false,
+                time_before(ts, counts->backs[span].lag));
+    table_inputs(counts, table_of(counts, scope), counts->machine, ts, inputs);
 }
 
 float recent_failure_score(const Settings *settings, const Vocabulary *vocabulary,

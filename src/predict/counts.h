@@ -21,7 +21,10 @@ bool counts_is_particular(const Settings *settings, const Vocabulary *vocabulary
 Counts *counts_open(const Task *task, const Vocabulary *vocabulary, CountLayout layout,
                     TimestampTz since);
 
-/* Uses the rows up to "ts", which must never go back. */
+/* No input depends on a row that lies further before its moment than this. */
+int64 counts_reach(const Settings *settings, CountLayout layout);
+
+/* Uses the rows up to "ts", which must never go back. The scope may be quiet_scope(). */
 void counts_inputs(Counts *counts, int scope, TimestampTz ts, float *inputs);
 
 /* The scores of the two rules, read from the inputs of COUNTS_BY_SPAN. */

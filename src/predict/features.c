@@ -61,6 +61,12 @@ int feature_width(const Settings *settings, const Encoding *encoding, FeatureSet
                                            sensor_width(settings, set);
 }
 
+int64 feature_reach(const Settings *settings, FeatureSet set)
+{
+    /* Whether a row waits for its moment depends on the row before it. */
+    return Max(counts_reach(settings, layout_of(set)), 2 * settings->pace);
+}
+
 bool *doubtful_features(const Settings *settings, const Encoding *encoding, FeatureSet set)
 {
     int width = feature_width(settings, encoding, set);
@@ -99,7 +105,7 @@ Features *features_open(const Task *task, const Encoding *encoding, FeatureSet s
         schedule.windows = &features->windows;
         features->window_context = scratch_context();
     }
-    features->timeline = timeline_open(task->log, &schedule, period);
+    features->schedule = schedule;
     return features;
 }
 
@@ -108,6 +114,12 @@ bool features_next(Features *features)
     const Settings *settings = features->task->settings;
     const Moment *moment = &features->moment;
 
+    if (features->timeline == NULL) {
+        features->timeline =
+            timeline_open(features->task->log, &features->schedule, features->period);
+        if (features->marks != NULL)
+            timeline_resume(features->timeline, features->marks);
+    }
     if (!timeline_next(features->timeline, &features->moment))
         return false;
 
@@ -150,8 +162,10 @@ static void add_sensor_inputs(Features *features, float *inputs)
     const Settings *settings = features->task->settings;
     int counts = counts_width(settings, &features->encoding->kinds, COUNTS_BY_SPAN);
 
-    if (features->sensors == NULL)
-        features->sensors = sensor_inputs_open(features->task);
+    if (features->sensors == NULL) {
+        snapshots_rewind(features->task->telemetry);
+        features->sensors = sensor_inputs_open(features->task, NULL);
+    }
     if (features->training && settings->sensors_alone)
         memset(inputs, 0, counts * sizeof(float));
     sensor_inputs_fill(features->sensors, features->moment.scope, features->moment.ts,

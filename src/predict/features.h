@@ -35,6 +35,9 @@ void encoding_transfer(Codec *codec, Encoding *encoding);
 
 int feature_width(const Settings *settings, const Encoding *encoding, FeatureSet set);
 
+/* How far before a moment the events lie that decide it and its inputs. Not for windows. */
+int64 feature_reach(const Settings *settings, FeatureSet set);
+
 /* For Samples.doubtful. */
 bool *doubtful_features(const Settings *settings, const Encoding *encoding, FeatureSet set);
 
@@ -66,7 +69,9 @@ typedef struct Features {
     bool training;
     Period period;
     WindowRule windows;
-    Timeline *timeline;
+    Schedule schedule;
+    Timeline *timeline;      /* from the first features_next */
+    const WindowMark *marks; /* may be set before that, for timeline_resume */
     Lookahead lookahead;
     struct Counts *counts;
     struct SensorInputs *sensors;
@@ -82,7 +87,10 @@ Features *features_open(const Task *task, const Encoding *encoding, FeatureSet s
 /* Moves "moment" and "point" on. False at the end. */
 bool features_next(Features *features);
 
-/* These describe the present moment. The window lasts until the next call of either. */
+/*
+ * These describe "moment", which a caller may also set itself, if time never goes back. The window
+ * lasts until the next call of either.
+ */
 void features_fill(Features *features, float *inputs);
 WindowFeatures *features_window(Features *features);
 

@@ -6,8 +6,6 @@
 #include "predict/fit.h"
 #include "predict/sampling.h"
 
-#define BATCH_SIZE 128
-
 static int window_of(const Encoding *encoding, Method method)
 {
     return method == METHOD_CNN ? encoding->windows.width : 0;
@@ -91,15 +89,15 @@ void fit_transfer(Codec *codec, Fit *fit, const Settings *settings, int methods)
         }
 }
 
-typedef struct Batch {
-    int count;
-    int width;
-    float *inputs;
-    Point points[BATCH_SIZE];
-    Scores scores[BATCH_SIZE];
-    float outputs[BATCH_SIZE];
-    float probabilities[BATCH_SIZE][2];
-} Batch;
+InputBatch *input_batch_create(const Features *features)
+{
+    InputBatch *batch = palloc(sizeof(InputBatch));
+
+    batch->count = 0;
+    batch->width = feature_width(features->task->settings, features->encoding, features->set);
+    batch->inputs = budget_array(float, (Size)BATCH_SIZE * batch->width, "features");
+    return batch;
+}
 
 static float plain_score(const Settings *settings, const Fit *fit, Method method,
                          const float *inputs, const Scores *parts, int horizon)
@@ -112,66 +110,84 @@ static float plain_score(const Settings *settings, const Fit *fit, Method method
            (parts->of[METHOD_LOGISTIC][horizon] + parts->of[METHOD_MLP][horizon]) / 4;
 }
 
-static void score_batch(const Settings *settings, const Fit *fit, Method method, int horizon,
-                        Batch *batch)
+static void score_method(const Settings *settings, const Fit *fit, Method method, int horizon,
+                         InputBatch *batch)
 {
     const Learners *learners = &fit->by_horizon[horizon];
+    float outputs[BATCH_SIZE];
+    float probabilities[BATCH_SIZE][2];
 
     if (method_bit(method) & NETWORK_METHODS) {
         network_predict(learners->networks[method], batch->inputs, batch->count,
-                        (float *)batch->probabilities);
+                        (float *)probabilities);
         for (int i = 0; i < batch->count; i++)
-            cumulative_log_odds(batch->probabilities[i], 2, &batch->outputs[i]);
+            cumulative_log_odds(probabilities[i], 2, &outputs[i]);
     } else if (method == METHOD_BOOSTING) {
-        booster_predict(learners->booster, batch->inputs, batch->count, batch->outputs);
+        booster_predict(learners->booster, batch->inputs, batch->count, outputs);
     } else if (method == METHOD_SVM) {
-        svm_score(learners->svm, batch->inputs, batch->count, batch->outputs);
+        svm_score(learners->svm, batch->inputs, batch->count, outputs);
     } else {
         for (int i = 0; i < batch->count; i++)
-            batch->outputs[i] =
-                plain_score(settings, fit, method, batch->inputs + (Size)i * batch->width,
-                            &batch->scores[i], horizon);
+            outputs[i] = plain_score(settings, fit, method, batch->inputs + (Size)i * batch->width,
+                                     &batch->scores[i], horizon);
     }
     for (int i = 0; i < batch->count; i++)
-        batch->scores[i].of[method][horizon] = batch->outputs[i];
+        batch->scores[i].of[method][horizon] = outputs[i];
 }
 
-static bool fill_batch(Batch *batch, Features *features, bool with_storms)
+void input_batch_score(InputBatch *batch, const Settings *settings, const Fit *fit, int methods,
+                       int horizon)
+{
+    for_each_method (method, with_parts(methods))
+        for (int each = 0; each < settings->horizon_count; each++)
+            if (horizon == ALL_HORIZONS || horizon == each)
+                score_method(settings, fit, method, each, batch);
+}
+
+static bool fill_batch(InputBatch *batch, Point *points, Features *features, bool with_storms)
 {
     batch->count = 0;
     while (batch->count < BATCH_SIZE && features_next(features)) {
         if (features->point.in_storm && !with_storms)
             continue;
-        features_fill(features, batch->inputs + (Size)batch->count * batch->width);
-        batch->points[batch->count++] = features->point;
+        points[batch->count] = features->point;
+        features_fill(features, input_batch_add(batch));
     }
     return batch->count > 0;
 }
 
+/* "caller" is the context for "receive". */
+static void score_all(Features *features, const Scoring *scoring, MemoryContext caller)
+{
+    InputBatch *batch = input_batch_create(features);
+    Point points[BATCH_SIZE];
+
+    while (fill_batch(batch, points, features, scoring->with_storms)) {
+        input_batch_score(batch, features->task->settings, scoring->fit,
+                          scoring->methods & methods_of(scoring->set), ALL_HORIZONS);
+
+        MemoryContext own = MemoryContextSwitchTo(caller);
+        for (int i = 0; i < batch->count; i++)
+            scoring->receive(&points[i], &batch->scores[i], scoring->state);
+        MemoryContextSwitchTo(own);
+        job_progress("scoring", period_fraction(scoring->period, points[0].ts));
+    }
+}
+
+void score_features(Features *features, const Scoring *scoring)
+{
+    score_all(features, scoring, CurrentMemoryContext);
+}
+
 void score_moments(const Task *task, const Scoring *scoring)
 {
-    const Fit *fit = scoring->fit;
-    int methods = with_parts(scoring->methods) & methods_of(scoring->set);
-
-    if (methods == 0)
+    if ((scoring->methods & methods_of(scoring->set)) == 0)
         return;
+
     MemoryContext scratch = scratch_context();
     MemoryContext caller = MemoryContextSwitchTo(scratch);
-    Features *features = features_open(task, &fit->encoding, scoring->set, false, scoring->period);
-    Batch *batch = palloc(sizeof(Batch));
-
-    batch->width = feature_width(task->settings, &fit->encoding, scoring->set);
-    batch->inputs = budget_array(float, (Size)BATCH_SIZE * batch->width, "features");
-    while (fill_batch(batch, features, scoring->with_storms)) {
-        for_each_method (method, methods)
-            for (int horizon = 0; horizon < task->settings->horizon_count; horizon++)
-                score_batch(task->settings, fit, method, horizon, batch);
-        MemoryContextSwitchTo(caller);
-        for (int i = 0; i < batch->count; i++)
-            scoring->receive(&batch->points[i], &batch->scores[i], scoring->state);
-        MemoryContextSwitchTo(scratch);
-        job_progress("scoring", period_fraction(scoring->period, batch->points[0].ts));
-    }
+    score_all(features_open(task, &scoring->fit->encoding, scoring->set, false, scoring->period),
+              scoring, caller);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(scratch);
 }

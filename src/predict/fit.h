@@ -31,6 +31,28 @@ typedef struct Scores {
     float of[METHOD_AUTO][MAX_HORIZONS];
 } Scores;
 
+/* Rows of inputs, and their scores. */
+#define BATCH_SIZE 128
+typedef struct InputBatch {
+    int count;
+    int width;
+    float *inputs;
+    Scores scores[BATCH_SIZE];
+} InputBatch;
+
+InputBatch *input_batch_create(const Features *features);
+
+/* Where the inputs of one more row go. */
+static inline float *input_batch_add(InputBatch *batch)
+{
+    return batch->inputs + (Size)batch->count++ * batch->width;
+}
+
+/* The methods belong to the batch's set. */
+#define ALL_HORIZONS (-1)
+void input_batch_score(InputBatch *batch, const Settings *settings, const Fit *fit, int methods,
+                       int horizon);
+
 typedef struct Scoring {
     const Fit *fit;
     FeatureSet set;
@@ -43,5 +65,8 @@ typedef struct Scoring {
 } Scoring;
 
 void score_moments(const Task *task, const Scoring *scoring);
+
+/* The same, for a caller that has opened the set and period itself. */
+void score_features(Features *features, const Scoring *scoring);
 
 #endif

@@ -1,47 +1,16 @@
 /* Training and scoring, as SQL sees them. */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/datum.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
-#include "base/errors.h"
 #include "base/job.h"
-#include "base/rows.h"
 #include "events/coverage.h"
 #include "events/events_sql.h"
 #include "predict/predict_sql.h"
 #include "predict/sensor_inputs.h"
 #include "predict/train.h"
-
-Task task_read(Settings *settings, const EventSource *source, Oid telemetry)
-{
-    EventSource watching = *source;
-    Task task = {.settings = settings};
-
-    if (OidIsValid(telemetry)) {
-        task.telemetry = predictor_telemetry(telemetry, settings, &watching);
-        settings->snapshots = task.telemetry->settings;
-    }
-    task.log = event_log_read(&watching);
-    task.incidents = incidents_find(task.log, settings->gap);
-    return task;
-}
-
-void task_close(const Task *task)
-{
-    event_log_close(task->log);
-    if (task->telemetry != NULL)
-        snapshots_close(task->telemetry);
-}
 
 static RelationName name_of(Oid relation)
 {
@@ -119,40 +88,6 @@ Datum rasfp_predictor_info(PG_FUNCTION_ARGS)
     return predictor_describe(predictor_load(PG_GETARG_BYTEA_PP(0)));
 }
 
-static Oid owner_of(Oid relation)
-{
-    HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
-    Oid owner = InvalidOid;
-
-    if (HeapTupleIsValid(row)) {
-        owner = ((Form_pg_class)GETSTRUCT(row))->relowner;
-        ReleaseSysCache(row);
-    }
-    return owner;
-}
-
-/*
- * A model may come from anyone, and reading a view runs its owner's code. So a relation that the
- * model names is read only if the caller owns it, or the owner of the events does.
- */
-static Oid companion(FunctionCallInfo fcinfo, int argument, const char *role, RelationName name,
-                     Oid events)
-{
-    if (!PG_ARGISNULL(argument) || name.name[0] == '\0')
-        return relation_argument(fcinfo, argument);
-
-    Oid relation = RangeVarGetRelid(makeRangeVar(pstrdup(name.schema), pstrdup(name.name), -1),
-                                    AccessShareLock, true);
-    if (!OidIsValid(relation) ||
-        (owner_of(relation) != GetUserId() && owner_of(relation) != owner_of(events)))
-        refuse(ERRCODE_UNDEFINED_TABLE,
-               errmsg("model was trained with %s from %s, which %s", role,
-                      quote_qualified_identifier(name.schema, name.name),
-                      OidIsValid(relation) ? "belongs to another role" : "does not exist"),
-               errhint("Pass the relation to read as argument \"%s\".", role));
-    return relation;
-}
-
 PG_FUNCTION_INFO_V1(rasfp_predictor_relation);
 Datum rasfp_predictor_relation(PG_FUNCTION_ARGS)
 {
@@ -168,9 +103,9 @@ Datum rasfp_predictor_relation(PG_FUNCTION_ARGS)
 
     if (!PG_ARGISNULL(MODEL) && !PG_ARGISNULL(EVENTS)) {
         const Settings *settings = &predictor_load(PG_GETARG_BYTEA_PP(MODEL))->settings;
-        relation = companion(fcinfo, GIVEN, roles[role],
-                             role == 0 ? settings->failures : settings->maintenance,
-                             PG_GETARG_OID(EVENTS));
+        relation = companion_relation(fcinfo, GIVEN, roles[role],
+                                      role == 0 ? settings->failures : settings->maintenance,
+                                      PG_GETARG_OID(EVENTS));
     }
     fcinfo->isnull = !OidIsValid(relation);
     PG_RETURN_OID(relation);
@@ -178,41 +113,12 @@ Datum rasfp_predictor_relation(PG_FUNCTION_ARGS)
 
 Application apply_model(FunctionCallInfo fcinfo)
 {
-    required_argument(fcinfo, APPLY_MODEL, "model");
+    Application applied =
+        application_begin(fcinfo, APPLY_FAILURES, period_arguments(fcinfo, APPLY_SINCE));
 
-    Application applied = {.predictor = predictor_load(PG_GETARG_BYTEA_PP(APPLY_MODEL)),
-                           .period = period_arguments(fcinfo, APPLY_SINCE)};
-    Settings *settings = &applied.predictor->settings;
-    Oid events = DatumGetObjectId(required_argument(fcinfo, APPLY_EVENTS, "events"));
-    /* A column gained or lost since training would change the name of every kind. */
-    int columns = applied.predictor->columns & ~(1 << EVENT_COUNT);
-
-    applied.source = (EventSource){
-        .events = events,
-        .failures = companion(fcinfo, APPLY_FAILURES, "failures", settings->failures, events),
-        .maintenance =
-            companion(fcinfo, APPLY_MAINTENANCE, "maintenance", settings->maintenance, events),
-        .failure_kind = settings->failure_kind[0] != '\0' ? settings->failure_kind : NULL,
-        .per = settings->per,
-        .period = {DT_NOBEGIN, applied.period.until},
-        .required_columns = columns,
-        .ignored_columns = ~columns & ~(1 << EVENT_COUNT)};
-    if (!PG_ARGISNULL(APPLY_TELEMETRY) && settings->telemetry.name[0] == '\0')
-        refuse_value(errmsg("model was trained without telemetry, so it cannot use any"));
-    applied.task =
-        task_read(settings, &applied.source,
-                  companion(fcinfo, APPLY_TELEMETRY, "telemetry", settings->telemetry, events));
-    applied.task.clock = applied.predictor->clock;
+    application_read_all(&applied);
     return applied;
 }
-
-typedef struct Predictions {
-    const Predictor *predictor;
-    Alarms alarms;
-    Rows *rows;
-    Datum *scopes;
-    ArrayType *probabilities; /* filled in again for each row; NULL for one horizon */
-} Predictions;
 
 static void put_prediction(const Point *point, const Scores *scores, void *state)
 {
@@ -231,6 +137,44 @@ static void put_prediction(const Point *point, const Scores *scores, void *state
     put_bool(out->rows, alarm && alarms_offer(&out->alarms, point));
     put_bool(out->rows, point->in_storm);
     put_datum(out->rows, PointerGetDatum(out->probabilities), out->probabilities == NULL);
+    if (out->rows->filled > 0)
+        put_null(out->rows);
+}
+
+Predictions predictions_open(const Application *applied, Rows *rows)
+{
+    const Predictor *predictor = applied->predictor;
+    const EventLog *log = applied->task.log;
+    Period period = {Max(applied->period.since, log->span.since),
+                     applied->period.until != DT_NOEND ? applied->period.until : log->span.until};
+    Datum zeros[MAX_HORIZONS] = {0};
+
+    if (log->span.since == log->span.until)
+        period.since = period.until;
+
+    Predictions out = {.predictor = predictor,
+                       .features = features_open(&applied->task, &predictor->fit.encoding,
+                                                 set_of(predictor->chosen), false, period),
+                       .alarms = alarms_start(&applied->task, period),
+                       .rows = rows,
+                       .scopes = budget_array(Datum, log->scopes->count, "scopes")};
+    for (int i = 0; i < log->scopes->count; i++)
+        out.scopes[i] = CStringGetTextDatum(log->scopes->words[i].data);
+    if (predictor->settings.horizon_count > 1)
+        out.probabilities = construct_array(zeros, predictor->settings.horizon_count, FLOAT8OID,
+                                            sizeof(float8), true, TYPALIGN_DOUBLE);
+    return out;
+}
+
+void predictions_put(Predictions *out)
+{
+    score_features(out->features, &(Scoring){.fit = &out->predictor->fit,
+                                             .set = out->features->set,
+                                             .methods = method_bit(out->predictor->chosen),
+                                             .period = out->features->period,
+                                             .with_storms = true,
+                                             .receive = put_prediction,
+                                             .state = out});
 }
 
 PG_FUNCTION_INFO_V1(rasfp_predict);
@@ -238,29 +182,12 @@ Datum rasfp_predict(PG_FUNCTION_ARGS)
 {
     Rows *rows = rows_begin(fcinfo);
     MemoryContext job = job_begin();
-    Application applied = apply_model(fcinfo);
-    const Predictor *predictor = applied.predictor;
-    EventLog *log = applied.task.log;
-    Period period = {Max(applied.period.since, log->span.since),
-                     applied.period.until != DT_NOEND ? applied.period.until : log->span.until};
-    Predictions out = {.predictor = predictor,
-                       .alarms = alarms_start(&applied.task, period),
-                       .rows = rows,
-                       .scopes = budget_array(Datum, log->scopes->count, "scopes")};
-    Datum zeros[MAX_HORIZONS] = {0};
+    Application applied =
+        application_begin(fcinfo, APPLY_FAILURES, period_arguments(fcinfo, APPLY_SINCE));
 
-    for (int i = 0; i < log->scopes->count; i++)
-        out.scopes[i] = CStringGetTextDatum(log->scopes->words[i].data);
-    if (predictor->settings.horizon_count > 1)
-        out.probabilities = construct_array(zeros, predictor->settings.horizon_count, FLOAT8OID,
-                                            sizeof(float8), true, TYPALIGN_DOUBLE);
-    score_moments(&applied.task, &(Scoring){.fit = &predictor->fit,
-                                            .set = set_of(predictor->chosen),
-                                            .methods = method_bit(predictor->chosen),
-                                            .period = period,
-                                            .with_storms = true,
-                                            .receive = put_prediction,
-                                            .state = &out});
+    application_read_period(&applied, false);
+    Predictions out = predictions_open(&applied, rows);
+    predictions_put(&out);
     task_close(&applied.task);
     job_end(job);
     return (Datum)0;

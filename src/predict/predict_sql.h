@@ -2,9 +2,13 @@
 #ifndef RASFP_PREDICT_PREDICT_SQL_H
 #define RASFP_PREDICT_PREDICT_SQL_H
 
+#include "utils/array.h"
+
+#include "base/rows.h"
+#include "predict/application.h"
 #include "predict/backtest.h"
 
-/* Every call that applies a model starts with these arguments. */
+/* predict and the backtests start with these arguments. */
 enum {
     APPLY_MODEL,
     APPLY_EVENTS,
@@ -16,21 +20,23 @@ enum {
     APPLY_RETRAIN_EVERY, /* in backtests alone */
 };
 
-typedef struct Application {
-    Predictor *predictor;
-    EventSource source;
-    Period period;
-    Task task;
-} Application;
-
-/* Loads the model and reads the log. Call task_close afterwards. */
+/* Loads the model and reads the whole log. Call task_close afterwards. */
 Application apply_model(FunctionCallInfo fcinfo);
 
 /* Runs the backtest that the arguments ask for, and closes its log. */
 Backtest *backtest_of(FunctionCallInfo fcinfo);
 
-/* "telemetry" may be InvalidOid. Settles what the settings leave open about it. */
-Task task_read(Settings *settings, const EventSource *source, Oid telemetry);
-void task_close(const Task *task);
+/* The rows of predict. Any further column is NULL. */
+typedef struct Predictions {
+    const Predictor *predictor;
+    Features *features;
+    Alarms alarms;
+    Rows *rows;
+    Datum *scopes;
+    ArrayType *probabilities; /* filled in again for each row; NULL for one horizon */
+} Predictions;
+
+Predictions predictions_open(const Application *applied, Rows *rows);
+void predictions_put(Predictions *out);
 
 #endif

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "predict/predictor.h"
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 
 static void transfer_period(Codec *codec, Period *period, TimestampTz min, TimestampTz max)
 {
@@ -117,9 +117,7 @@ Datum predictor_describe(const Predictor *predictor)
     json_put_time(json, "since", predictor->seen.since);
     json_put_time(json, "until", predictor->seen.until);
     json_put_int(json, "incidents", predictor->incidents);
-    json_put_real(json, "threshold",
-                  calibrated(predictor->calibrations[settings->primary],
-                             predictor->trials[predictor->chosen].threshold));
+    json_put_real(json, "threshold", predictor_threshold(predictor));
     json_open(json, "settings", '{');
     settings_describe(json, settings);
     json_put_duration(json, "clock", predictor->clock.tick);

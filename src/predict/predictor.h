@@ -38,6 +38,13 @@ Datum predictor_describe(const Predictor *predictor);
 void predictor_probabilities(const Predictor *predictor, const Scores *scores,
                              double *probabilities);
 
+/* The probability at the primary horizon from which it alarms. */
+static inline double predictor_threshold(const Predictor *predictor)
+{
+    return calibrated(predictor->calibrations[predictor->settings.primary],
+                      predictor->trials[predictor->chosen].threshold);
+}
+
 /* Whether one of the methods tried is at or over its threshold. */
 static inline bool predictor_fires(const Predictor *predictor, Method method, const Scores *scores)
 {

@@ -4,9 +4,8 @@
  */
 #include "postgres.h"
 
+#include <float.h>
 #include <math.h>
-
-#include "utils/timestamp.h"
 
 #include "base/errors.h"
 #include "predict/sensor_inputs.h"
@@ -15,16 +14,13 @@
 #define HORIZONS_PER_BLOCK 24
 #define MAX_LEVEL 1e15
 #define MAX_CHANGE 10
-#define LONG_SILENCE (7 * USECS_PER_DAY)
-#define SNAPSHOTS_PER_STRAY 200
 
-/* For each sensor, over the places. One more input is the share of readings that are stale. */
+/* For each sensor, over the places. */
 enum {
     HIGHEST,
     LOWEST,
     LARGEST_RISE,
     LARGEST_FALL,
-    INPUTS_PER_SENSOR
 };
 
 typedef struct Series {
@@ -43,91 +39,6 @@ struct SensorInputs {
     int *next_in_scope;
     const TelemetrySnapshot *ahead;
 };
-
-static bool has_reading(const Snapshots *telemetry)
-{
-    return memchr(telemetry->is_read, true, telemetry->sensors.count) != NULL;
-}
-
-/* Snapshots with no long silence among them. */
-typedef struct Run {
-    Period period;
-    int64 count;
-} Run;
-
-static bool is_chasm(const Run *earlier, double length)
-{
-    return period_length((Period){earlier[0].period.until, earlier[1].period.since}) > length / 4;
-}
-
-/* Without strays, such as a row dated 1970, from which every scope would be judged for decades. */
-static Period telemetry_body(Snapshots *telemetry)
-{
-    Run *runs = NULL;
-    int64 capacity = 0, first = 0, last = -1, count = 0;
-    const TelemetrySnapshot *snapshot;
-
-    for (; (snapshot = snapshots_next(telemetry)) != NULL; count++) {
-        if (last < 0 || elapsed(runs[last].period.until - 1, snapshot->time) > LONG_SILENCE) {
-            budget_reserve(runs, capacity, last + 2, "telemetry");
-            runs[++last] = (Run){.period.since = snapshot->time};
-        }
-        runs[last].period.until = snapshot->time + 1;
-        runs[last].count++;
-    }
-    snapshots_rewind(telemetry);
-
-    int64 end = last, few = 2 + count / SNAPSHOTS_PER_STRAY;
-    for (int64 left = few; first < last && (left -= runs[first].count) >= 0;)
-        first++;
-    for (int64 left = few; first < last && (left -= runs[last].count) >= 0;)
-        last--;
-
-    double length = period_length((Period){runs[first].period.since, runs[last].period.until});
-    while (first > 0 && !is_chasm(&runs[first - 1], length))
-        first--;
-    while (last < end && !is_chasm(&runs[last], length))
-        last++;
-
-    Period body = {runs[first].period.since, runs[last].period.until};
-    if (first > 0 || last < end)
-        ereport(NOTICE,
-                errmsg("relation %s covers %s to %s; the few rows outside that time are strays",
-                       telemetry->relations.items[0], pstrdup(timestamptz_to_str(body.since)),
-                       pstrdup(timestamptz_to_str(body.until - 1))),
-                errhidecontext(true));
-    return body;
-}
-
-Snapshots *predictor_telemetry(Oid relation, const Settings *settings, EventSource *source)
-{
-    Snapshots *telemetry = snapshots_open(&relation, 1, source->period, &settings->snapshots);
-    Watched *watched = budget_array(Watched, telemetry->places.count, "places");
-    bool *is_watched = budget_array(bool, telemetry->places.count, "places");
-    const TelemetrySnapshot *snapshot;
-
-    if (!has_reading(telemetry))
-        refuse(ERRCODE_NO_DATA_FOUND,
-               errmsg("relation %s has no reading of the predictor's sensors in the period",
-                      telemetry->relations.items[0]));
-    if (telemetry->sensors.count > MAX_PREDICTOR_SENSORS)
-        refuse(ERRCODE_PROGRAM_LIMIT_EXCEEDED,
-               errmsg("a predictor takes at most %d sensors, not %d", MAX_PREDICTOR_SENSORS,
-                      telemetry->sensors.count),
-               errhint("Choose some with rasfp.rank_sensors(), and pass a view of those."));
-
-    Period body = telemetry_body(telemetry);
-    while (source->watched_count < telemetry->places.count &&
-           (snapshot = snapshots_next(telemetry)) != NULL && snapshot->time < body.until)
-        if (snapshot->time >= body.since && !is_watched[snapshot->place]) {
-            is_watched[snapshot->place] = true;
-            watched[source->watched_count++] =
-                (Watched){telemetry->places.items[snapshot->place], snapshot->time};
-        }
-    source->watched = watched;
-    source->watched_until = body.until;
-    return telemetry;
-}
 
 /* -1 for a place that has only stray rows, and no event in its scope. */
 static int scope_of_place(const Task *task, int place)
@@ -159,7 +70,40 @@ int sensor_input_count(const Settings *settings)
     return sensors > 0 ? INPUTS_PER_SENSOR * sensors + 1 : 0;
 }
 
-SensorInputs *sensor_inputs_open(const Task *task)
+TimestampTz sensor_history_start(const Settings *settings, TimestampTz ts)
+{
+    int64 block = HORIZONS_PER_BLOCK * primary_horizon(settings);
+    TimestampTz fresh_since = time_before(ts, primary_horizon(settings));
+
+    /* A counter's first rate needs the reading before it. */
+    return fresh_since == DT_NOBEGIN
+               ? DT_NOBEGIN
+               : time_before(bucket_start(fresh_since, block),
+                             settings->snapshots.counters.count > 0 ? 2 * block : block);
+}
+
+static void transfer_series(SensorInputs *sensors, const Carry *carry)
+{
+    Size width = sensors->task->telemetry->sensors.count;
+    Codec *codec = carry->codec;
+
+    for (Size i = 0; i < carry->count * width; i++) {
+        Series *series = &sensors->series[carry->places[i / width] * width + i % width];
+
+        carry_time(carry, &series->time);
+        if (series->time == DT_NOBEGIN)
+            continue;
+        series->block = bucket_start(series->time, sensors->block_length);
+        codec_double(codec, &series->value, -MAX_LEVEL, MAX_LEVEL);
+        codec_double(codec, &series->count, 1, MAX_LEVEL);
+        codec_double(codec, &series->mean, -2 * MAX_LEVEL, 2 * MAX_LEVEL);
+        codec_double(codec, &series->squares, 0, DBL_MAX);
+        codec_double(codec, &series->usual, -2 * MAX_LEVEL, 2 * MAX_LEVEL);
+        codec_double(codec, &series->scale, 0, 2 * MAX_LEVEL);
+    }
+}
+
+SensorInputs *sensor_inputs_open(const Task *task, const Carry *from)
 {
     Snapshots *telemetry = task->telemetry;
     Size cells = (Size)telemetry->places.count * telemetry->sensors.count;
@@ -169,11 +113,11 @@ SensorInputs *sensor_inputs_open(const Task *task)
         (SensorInputs){.task = task,
                        .block_length = HORIZONS_PER_BLOCK * primary_horizon(task->settings),
                        .series = budget_array(Series, cells, WHAT),
-                       .first_in_scope = budget_array(int, task->log->scopes->count, "scopes"),
+                       .first_in_scope = budget_array(int, quiet_scope(task) + 1, "scopes"),
                        .next_in_scope = budget_array(int, telemetry->places.count, "places")};
     for (Size i = 0; i < cells; i++)
         sensors->series[i].time = sensors->series[i].block = DT_NOBEGIN;
-    for (int scope = 0; scope < task->log->scopes->count; scope++)
+    for (int scope = 0; scope <= quiet_scope(task); scope++)
         sensors->first_in_scope[scope] = -1;
     for (int place = 0; place < telemetry->places.count; place++) {
         int scope = scope_of_place(task, place);
@@ -182,7 +126,8 @@ SensorInputs *sensor_inputs_open(const Task *task)
         sensors->next_in_scope[place] = sensors->first_in_scope[scope];
         sensors->first_in_scope[scope] = place;
     }
-    snapshots_rewind(telemetry);
+    if (from != NULL)
+        transfer_series(sensors, from);
     sensors->ahead = snapshots_next(telemetry);
     return sensors;
 }
@@ -212,17 +157,35 @@ static void take_snapshot(SensorInputs *sensors, const TelemetrySnapshot *snapsh
     }
 }
 
-void sensor_inputs_fill(SensorInputs *sensors, int scope, TimestampTz ts, float *inputs)
+static void take_snapshots(SensorInputs *sensors, TimestampTz ts)
+{
+    for (; sensors->ahead != NULL && sensors->ahead->time <= ts;
+         sensors->ahead = snapshots_next(sensors->task->telemetry))
+        take_snapshot(sensors, sensors->ahead);
+}
+
+void sensor_inputs_carry(SensorInputs *sensors, Carry *to)
+{
+    take_snapshots(sensors, DT_NOEND);
+    snapshots_carry(sensors->task->telemetry, to);
+    transfer_series(sensors, to);
+}
+
+/* In standard deviations of the block before; 0 for a stale reading. */
+static inline float change_of(const Series *series, TimestampTz fresh_since)
+{
+    return series->time >= fresh_since ? (float)((series->value - series->usual) * series->scale)
+                                       : 0;
+}
+
+static inline void fill(const SensorInputs *sensors, int scope, TimestampTz ts, bool is_calm,
+                        float *inputs)
 {
     const Task *task = sensors->task;
     int width = task->telemetry->sensors.count;
     TimestampTz fresh_since = ts - primary_horizon(task->settings);
     TimestampTz known_since = ts - sensors->block_length;
     int64 known = 0, fresh = 0;
-
-    for (; sensors->ahead != NULL && sensors->ahead->time <= ts;
-         sensors->ahead = snapshots_next(task->telemetry))
-        take_snapshot(sensors, sensors->ahead);
 
     for (int i = 0; i < width; i++, inputs += INPUTS_PER_SENSOR) {
         int64 known_before = known;
@@ -234,10 +197,9 @@ void sensor_inputs_fill(SensorInputs *sensors, int scope, TimestampTz ts, float 
             if (series->time < known_since)
                 continue;
 
-            float level = (float)series->value;
-            float change = series->time >= fresh_since
-                               ? (float)((series->value - series->usual) * series->scale)
-                               : 0;
+            bool has_usual = series->time >= fresh_since && series->scale > 0;
+            float level = (float)(is_calm && has_usual ? series->usual : series->value);
+            float change = is_calm ? 0 : change_of(series, fresh_since);
             bool is_first = known++ == known_before;
             inputs[HIGHEST] = is_first ? level : Max(inputs[HIGHEST], level);
             inputs[LOWEST] = is_first ? level : Min(inputs[LOWEST], level);
@@ -246,5 +208,33 @@ void sensor_inputs_fill(SensorInputs *sensors, int scope, TimestampTz ts, float 
             fresh += series->time >= fresh_since;
         }
     }
-    *inputs = known > 0 ? 1 - (float)fresh / (float)known : 1;
+    *inputs = is_calm ? 0 : known > 0 ? 1 - (float)fresh / (float)known : 1;
+}
+
+void sensor_inputs_fill(SensorInputs *sensors, int scope, TimestampTz ts, float *inputs)
+{
+    take_snapshots(sensors, ts);
+    fill(sensors, scope, ts, false, inputs);
+}
+
+void sensor_inputs_calm(const SensorInputs *sensors, int scope, TimestampTz ts, float *inputs)
+{
+    fill(sensors, scope, ts, true, inputs);
+}
+
+Departure largest_departure(const SensorInputs *sensors, int scope, int sensor, TimestampTz ts)
+{
+    const Snapshots *telemetry = sensors->task->telemetry;
+    Departure largest = {.place = ""};
+
+    for (int place = sensors->first_in_scope[scope]; place >= 0;
+         place = sensors->next_in_scope[place]) {
+        const Series *series = &sensors->series[(Size)place * telemetry->sensors.count + sensor];
+        float change = change_of(series, ts - primary_horizon(sensors->task->settings));
+
+        if (fabsf(change) > fabsf(largest.change))
+            largest = (Departure){telemetry->places.items[place], series->time, series->value,
+                                  series->usual, change};
+    }
+    return largest;
 }

@@ -105,6 +105,7 @@ static void read_counts(Settings *settings, Options *options)
         for (size_t i = 0; i < lengthof(in_horizons); i++)
             insert_duration(settings->spans, &settings->span_count,
                             Min((int64)((double)horizon * in_horizons[i] + 0.5), MAX_DURATION));
+    settings->isolated = option_bool(options, "isolated", false);
     settings->kinds =
         option_int(if_used(settings, ~BASELINE_METHODS, options), "kinds", 40, 0, MAX_KINDS);
     settings->periods = option_int(if_used(settings, method_bit(METHOD_PERIOD), options), "periods",
@@ -249,6 +250,8 @@ void settings_transfer(Codec *codec, Settings *settings)
         codec_bool(codec, &settings->sensors_alone);
         codec_require(codec, settings->snapshots.sensors.count > 0, "it has no sensors");
     }
+    if (codec->version >= 2)
+        codec_bool(codec, &settings->isolated);
 }
 
 static void describe_durations(StringInfo json, const char *key, const int64 *list, int count)
@@ -272,6 +275,8 @@ void settings_describe(StringInfo json, const Settings *settings)
     json_put_duration(json, "min_lead", settings->min_lead);
     json_put_duration(json, "gap", settings->gap);
     json_put_text(json, "per", LEVEL_NAMES[settings->per]);
+    if (settings->isolated)
+        json_put_bool(json, "isolated", true);
     json_put_int(json, "seed", settings->seed);
     if (settings->failure_kind[0] != '\0')
         json_put_text(json, "failure_kind", settings->failure_kind);

@@ -94,6 +94,7 @@ typedef struct Settings {
     int64 pace;
     int64 spans[MAX_SPANS]; /* rising */
     int span_count;
+    bool isolated; /* a scope has no inputs from the rest of the machine */
     int kinds;
     int periods;
     WindowRule training_windows;

@@ -23,6 +23,12 @@ typedef struct Task {
     Snapshots *telemetry; /* or NULL */
 } Task;
 
+/* A scope with no row and no sensor. It has inputs, but no moments. */
+static inline int quiet_scope(const Task *task)
+{
+    return task->log->scopes->count;
+}
+
 /* Each scope's first incident after a time that never goes back. */
 typedef struct Lookahead {
     const Incidents *incidents;
