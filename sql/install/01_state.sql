@@ -76,14 +76,12 @@ RETURN (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_ca
         WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped);
 COMMENT ON FUNCTION rasfp._column_list IS 'Internal: a relation''s quoted column names';
 
-CREATE FUNCTION rasfp._state_rows(store regclass, layout anyelement) RETURNS SETOF anyelement
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    RETURN QUERY EXECUTE format('SELECT %s FROM ONLY %s',
-                                rasfp._column_list(pg_typeof(layout)::text::regclass), store);
-END
-$$;
+-- Read another role's table only with this: planning a query could run that role's code. "key"
+-- matches the layout's first column, and the period its column "ts"; both use the primary key.
+CREATE FUNCTION rasfp._state_rows(store regclass, layout anyelement, key text DEFAULT NULL,
+                                  since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL)
+RETURNS SETOF anyelement
+LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_state_rows';
 COMMENT ON FUNCTION rasfp._state_rows IS 'Internal: the rows of one state table, as a given type';
 
 -- Splits "schema.name", and finds the first table along the path that holds the name. The tables
@@ -121,8 +119,8 @@ BEGIN
         WHERE t.schema = ANY (path) AND (t.is_own OR NOT own_only)
         ORDER BY array_position(path, t.schema), t.is_own DESC, t.relation::text
     LOOP
-        EXECUTE format('SELECT EXISTS (SELECT FROM ONLY %s WHERE name = $1)', candidate)
-        INTO holds_it USING bare_name;
+        EXECUTE format('SELECT EXISTS (SELECT FROM rasfp._state_rows($1, NULL::%s, $2))', layout)
+        INTO holds_it USING candidate, bare_name;
         IF holds_it THEN
             store := candidate;
             RETURN;

@@ -40,9 +40,8 @@ DECLARE
     place record := rasfp._locate_model(full_name, path, false, true);
     model bytea;
 BEGIN
-    EXECUTE format('SELECT model FROM ONLY %s WHERE name = $1 AND coalesce(version = $2, true)
-                    ORDER BY is_current DESC, version DESC LIMIT 1', place.store)
-    INTO model USING place.bare_name, wanted;
+    SELECT m.model INTO model FROM rasfp._state_rows(place.store, NULL::rasfp._model_row, place.bare_name) AS m
+    WHERE coalesce(version = wanted, true) ORDER BY is_current DESC, version DESC LIMIT 1;
     IF model IS NULL THEN
         RAISE 'model "%" has no version %', full_name, wanted
         USING ERRCODE = 'undefined_object', HINT = 'rasfp.models lists its versions.';
@@ -161,24 +160,12 @@ LANGUAGE sql
 RETURN rasfp._drop_model(name, current_schemas(false));
 COMMENT ON FUNCTION rasfp.drop_model IS 'Removes every version of a model, and returns how many';
 
-CREATE FUNCTION rasfp._model_versions(store regclass)
-RETURNS TABLE (name text, version integer, is_current boolean, kind text, created timestamptz,
-               info jsonb, bytes integer)
-LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    RETURN QUERY EXECUTE format(
-        'SELECT name, version, is_current, kind, created, info, length(model) FROM ONLY %s', store);
-END
-$$;
-COMMENT ON FUNCTION rasfp._model_versions IS 'Internal: the versions in one table of models';
-
 CREATE VIEW rasfp.models AS
 SELECT t.schema, v.name, v.version, v.is_current, v.kind, v.info ->> 'method' AS method,
        (v.info ->> 'since')::timestamptz AS since, (v.info ->> 'until')::timestamptz AS until,
        v.info -> 'settings' AS settings, v.info -> 'validation' AS validation,
-       v.created, t.owner, t.relation AS stored_in, v.bytes
+       v.created, t.owner, t.relation AS stored_in, length(v.model) AS bytes
 FROM rasfp._state_tables('rasfp_models', 'rasfp._model_row') AS t,
-     rasfp._model_versions(t.relation) AS v;
+     rasfp._state_rows(t.relation, NULL::rasfp._model_row) AS v;
 GRANT SELECT ON rasfp.models TO PUBLIC;
 COMMENT ON VIEW rasfp.models IS 'Every version of every model that the caller may read';

@@ -3,7 +3,6 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "catalog/pg_am.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -12,11 +11,11 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/rls.h"
 #include "utils/timestamp.h"
 
 #include "base/errors.h"
 #include "base/history.h"
+#include "base/tables.h"
 #include "retention/archive_sql.h"
 
 #define LEAST_CHUNKS_A_PAGE 4
@@ -56,13 +55,6 @@ struct ArchiveScan {
     SysScanDesc rows;
 };
 
-static bool may_use_schema(Oid role, Oid schema)
-{
-    return DatumGetBool(DirectFunctionCall3(has_schema_privilege_id_id, ObjectIdGetDatum(role),
-                                            ObjectIdGetDatum(schema),
-                                            CStringGetTextDatum("USAGE")));
-}
-
 void archive_check_reader(Oid archive, Oid archived, Oid role)
 {
     Oid source = source_of_archive(archive);
@@ -73,9 +65,7 @@ void archive_check_reader(Oid archive, Oid archived, Oid role)
             aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(archive));
         return;
     }
-    if (pg_class_aclcheck(source, role, ACL_SELECT) != ACLCHECK_OK ||
-        !may_use_schema(role, get_rel_namespace(source)) ||
-        check_enable_rls(source, role, true) == RLS_ENABLED)
+    if (!may_read_all(role, source))
         refuse(ERRCODE_INSUFFICIENT_PRIVILEGE,
                errmsg("permission denied for the archived rows of %s", qualified_name(source)),
                errdetail("Only a role that may read every row and column of it may read them."));
@@ -89,24 +79,6 @@ void archive_check_reader(Oid archive, Oid archived, Oid role)
                          qualified_name(archived)),
                errhint("Read its history view. If that is gone, the owner can call "
                        "rasfp.refresh_history."));
-}
-
-/* The primary key, if it still starts with last_time and first_time. */
-static Oid time_index(const ArchiveScan *scan)
-{
-    list_free(RelationGetIndexList(scan->table));
-
-    Oid key = scan->table->rd_pkindex;
-    if (!OidIsValid(key))
-        return InvalidOid;
-
-    Relation index = index_open(key, AccessShareLock);
-    bool fits = index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid &&
-                index->rd_index->indnkeyatts >= 2 &&
-                index->rd_index->indkey.values[0] == scan->numbers[LAST_TIME] &&
-                index->rd_index->indkey.values[1] == scan->numbers[FIRST_TIME];
-    index_close(index, NoLock);
-    return fits ? key : InvalidOid;
 }
 
 static void refuse_table(Relation table, const char *field)
@@ -134,7 +106,8 @@ ArchiveScan *archive_scan_begin(Oid archive, Snapshot snapshot, Range time)
     ScanKeyInit(&keys[1], scan->numbers[FIRST_TIME], BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
                 TimestampTzGetDatum(time.last));
 
-    Oid index = time_index(scan);
+    Oid index = key_starting_with(
+        scan->table, (AttrNumber[]){scan->numbers[LAST_TIME], scan->numbers[FIRST_TIME]}, 2);
     scan->rows = systable_beginscan(scan->table, index, OidIsValid(index), snapshot, 2, keys);
     return scan;
 }

@@ -1,0 +1,110 @@
+/* The rows of a state table, which may be another role's. */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "base/errors.h"
+#include "base/rows.h"
+#include "base/tables.h"
+
+enum {
+    ARG_STORE,
+    ARG_LAYOUT,
+    ARG_KEY,
+    ARG_SINCE,
+    ARG_UNTIL
+};
+
+typedef struct Search {
+    ScanKeyData keys[3];
+    int count;
+} Search;
+
+static AttrNumber stored_column(Relation table, const char *name, Oid type)
+{
+    AttrNumber number = get_attnum(RelationGetRelid(table), name);
+
+    if (number <= 0 || TupleDescAttr(RelationGetDescr(table), number - 1)->atttypid != type)
+        refuse(ERRCODE_WRONG_OBJECT_TYPE,
+               errmsg("table %s lacks column \"%s\"", RelationGetRelationName(table), name));
+    return number;
+}
+
+static void add_key(Search *search, Relation table, AttrNumber number, StrategyNumber strategy,
+                    RegProcedure test, Datum value)
+{
+    ScanKeyEntryInitialize(&search->keys[search->count++], 0, number, strategy, InvalidOid,
+                           TupleDescAttr(RelationGetDescr(table), number - 1)->attcollation, test,
+                           value);
+}
+
+static SysScanDesc begin_search(FunctionCallInfo fcinfo, Relation table, TupleDesc layout)
+{
+    Search *search = palloc0(sizeof(Search));
+    AttrNumber columns[2] = {0};
+    int count = 0;
+
+    if (!PG_ARGISNULL(ARG_KEY)) {
+        columns[count] = stored_column(table, NameStr(TupleDescAttr(layout, 0)->attname), TEXTOID);
+        add_key(search, table, columns[count++], BTEqualStrategyNumber, F_TEXTEQ,
+                PointerGetDatum(PG_GETARG_TEXT_PP(ARG_KEY)));
+    }
+    if (!PG_ARGISNULL(ARG_SINCE) || !PG_ARGISNULL(ARG_UNTIL))
+        columns[count++] = stored_column(table, "ts", TIMESTAMPTZOID);
+    if (!PG_ARGISNULL(ARG_SINCE))
+        add_key(search, table, columns[count - 1], BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE,
+                PG_GETARG_DATUM(ARG_SINCE));
+    if (!PG_ARGISNULL(ARG_UNTIL))
+        add_key(search, table, columns[count - 1], BTLessStrategyNumber, F_TIMESTAMPTZ_LT,
+                PG_GETARG_DATUM(ARG_UNTIL));
+
+    Oid index = count > 0 ? key_starting_with(table, columns, count) : InvalidOid;
+    return systable_beginscan(table, index, OidIsValid(index), GetActiveSnapshot(), search->count,
+                              search->keys);
+}
+
+/* Every check follows the lock, so the owner can't change the table in between. */
+PG_FUNCTION_INFO_V1(rasfp_state_rows);
+Datum rasfp_state_rows(PG_FUNCTION_ARGS)
+{
+    Rows *rows = rows_begin(fcinfo);
+    TupleDesc layout = rows->set->setDesc;
+    Relation table = PG_ARGISNULL(ARG_STORE)
+                         ? NULL
+                         : try_relation_open(PG_GETARG_OID(ARG_STORE), AccessShareLock);
+    AttrNumber *numbers = palloc(layout->natts * sizeof(AttrNumber));
+    HeapTuple tuple;
+
+    if (table == NULL)
+        return 0;
+    if (table->rd_rel->relkind != RELKIND_RELATION || RELATION_IS_OTHER_TEMP(table) ||
+        layout->natts == 0)
+        refuse(ERRCODE_WRONG_OBJECT_TYPE,
+               errmsg("%s is not a state table", RelationGetRelationName(table)));
+    if (!may_read_all(GetUserId(), RelationGetRelid(table)))
+        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(table));
+    for (int i = 0; i < layout->natts; i++)
+        numbers[i] = stored_column(table, NameStr(TupleDescAttr(layout, i)->attname),
+                                   TupleDescAttr(layout, i)->atttypid);
+
+    SysScanDesc scan = begin_search(fcinfo, table, layout);
+    while ((tuple = systable_getnext(scan)) != NULL)
+        for (int i = 0; i < layout->natts; i++) {
+            bool is_null;
+            Datum value = heap_getattr(tuple, numbers[i], RelationGetDescr(table), &is_null);
+
+            put_datum(rows, value, is_null);
+        }
+    systable_endscan(scan);
+    relation_close(table, NoLock);
+    return 0;
+}
