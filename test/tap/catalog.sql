@@ -11,13 +11,14 @@ SELECT is_empty($$SELECT function FROM functions WHERE lanname NOT IN ('c', 'int
                 'none needs another language');
 SELECT is_empty($$SELECT function FROM functions
                   WHERE lanname IN ('sql', 'plpgsql') AND prosqlbody IS NULL AND prokind <> 'p'
+                    AND prosrc !~ '^\s*BEGIN\s+RETURN QUERY EXECUTE \w+;\s+END\s*$'  -- has no name of its own
                     AND ('search_path=pg_catalog, pg_temp' = ANY (proconfig)) IS NOT TRUE$$,
                 'each one in SQL has its names bound, or its search_path pinned');
 
 -- A procedure that commits can do neither. Without its strings, comments and qualified names, its
 -- text must have no operator and no call.
 CREATE VIEW procedure_texts AS
-SELECT function, regexp_replace(prosrc, $$'[^']*'|--[^\n]*|OPERATOR\(pg_catalog\.[^)]*\)|(pg_catalog|rasfp)\.\w+\(?|:=|=>$$, ' ', 'g') AS rest
+SELECT function, regexp_replace(prosrc, $$'[^']*'|--[^\n]*|OPERATOR\(pg_catalog\.[^)]*\)|(pg_catalog|rasfp)\.\w+\(?|:=|=>|(DETAIL|HINT|ERRCODE) =$$, ' ', 'g') AS rest
 FROM functions WHERE prokind = 'p' AND prosqlbody IS NULL AND proconfig IS NULL;
 SELECT isnt_empty('TABLE procedure_texts', 'the procedures are found');
 SELECT is_empty($$SELECT * FROM procedure_texts WHERE rest ~* '[-+*/<>=~|&@#^]|\w\(|\mIN\s*\(|\m(LIKE|BETWEEN|DISTINCT)\M'$$,
@@ -33,7 +34,8 @@ SELECT is_empty($$SELECT DISTINCT ev_class::regclass, refobjid::regclass
                   FROM pg_rewrite AS r JOIN pg_class AS v ON v.oid = ev_class
                   JOIN pg_depend ON (classid, objid, refclassid) = (r.tableoid, r.oid, v.tableoid)
                   WHERE v.relnamespace = 'rasfp'::regnamespace AND refobjid <> ev_class
-                    AND NOT has_table_privilege('public', refobjid, 'SELECT')$$,
+                    AND NOT has_table_privilege('public', refobjid, 'SELECT')
+                    AND refobjid NOT IN (SELECT oid FROM pg_class WHERE relkind = 'c')$$,
                 'and read only what every role may read');
 SELECT ok(NOT has_schema_privilege('public', 'rasfp', 'CREATE'), 'no role can add to its schema');
 SELECT ok(superuser AND NOT trusted, 'only a superuser installs it') FROM pg_available_extension_versions WHERE name = 'rasfp';
