@@ -14,6 +14,7 @@
 #define CHECKSUM_AT 4
 #define KIND_AT 8
 #define HEADER_SIZE 16
+#define MAX_VARINT_BYTES 10
 
 static const char *const kind_names[] = {
     [STORED_PREDICTOR] = "predictor",
@@ -196,17 +197,30 @@ void codec_double(Codec *codec, double *value, double min, double max)
 /* The sign is the lowest bit. Each byte has seven bits, low ones first, and 0x80 if more follow. */
 void codec_varint(Codec *codec, int64 *value)
 {
-    uint64 rest = codec->reading ? 0 : (uint64)*value << 1 ^ -(uint64)(*value < 0);
-    uint64 folded = 0;
-    uint8 byte = 0x80;
+    StringInfo bytes = &codec->bytes;
 
-    for (int shift = 0; byte & 0x80; shift += 7, rest >>= 7) {
-        codec_require(codec, shift < 64, "a number is too long");
-        byte = (uint8)((rest & 0x7F) | (rest > 0x7F ? 0x80 : 0));
-        transfer(codec, &byte, 1, 1);
-        folded |= (uint64)(byte & 0x7F) << shift;
+    if (codec->reading) {
+        uint64 folded = 0;
+        uint8 byte = 0x80;
+
+        for (int shift = 0; byte & 0x80; shift += 7) {
+            codec_require(codec, shift < 64, "a number is too long");
+            codec_require(codec, bytes_left(codec) > 0, "it ends early");
+            byte = bytes->data[bytes->cursor++];
+            folded |= (uint64)(byte & 0x7F) << shift;
+        }
+        *value = (int64)(folded >> 1 ^ -(folded & 1));
+        return;
     }
-    *value = (int64)(folded >> 1 ^ -(folded & 1));
+
+    uint64 rest = (uint64)*value << 1 ^ -(uint64)(*value < 0);
+    if (bytes->maxlen - bytes->len <= MAX_VARINT_BYTES)
+        enlargeStringInfo(bytes, MAX_VARINT_BYTES);
+    char *out = bytes->data + bytes->len;
+    for (; rest > 0x7F; rest >>= 7)
+        *out++ = (char)(rest | 0x80);
+    *out++ = (char)rest;
+    bytes->len = (int)(out - bytes->data);
 }
 
 void codec_count(Codec *codec, int *value, int min, int max)
