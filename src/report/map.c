@@ -9,6 +9,8 @@
 
 #define SHADES 5
 #define NARROWEST_BLOCK 76
+#define NAME_COLUMNS 24
+#define COLUMN_WIDTH 7
 
 enum {
     CELL_COUNT,
@@ -22,15 +24,27 @@ typedef struct Map {
     double highest;
     double shade_width; /* how many counts share a shade */
     int biggest_block;
+    int longest_name;
     int columns;
     int cell_size;
 } Map;
+
+static const char *name_of(Facts *block)
+{
+    if (text_in(block, "name")[0] != '\0')
+        return text_in(block, "name");
+    if (length_of(facts_in(block, "cells")) > 1)
+        return psprintf("from %s", text_in(block, "first"));
+    return text_in(block, "first")[0] != '\0' ? text_in(block, "first") : "(no name)";
+}
 
 static void measure(Map *map, Facts *blocks)
 {
     for (int i = 0; i < length_of(blocks); i++) {
         Facts *cells = facts_in(facts_at(blocks, i), "cells");
 
+        map->longest_name =
+            Max(map->longest_name, (int)strnlen(name_of(facts_at(blocks, i)), NAME_COLUMNS));
         map->cells += length_of(cells);
         map->biggest_block = Max(map->biggest_block, length_of(cells));
         for (int j = 0; j < length_of(cells); j++)
@@ -87,12 +101,10 @@ static void put_cells(const Map *map, Facts *cells)
 static void put_block(const Map *map, Facts *block)
 {
     Facts *cells = facts_in(block, "cells");
-    const char *name = text_in(block, "name");
+    const char *name = name_of(block);
     double count = number_at(facts_at(cells, 0), CELL_COUNT);
 
-    if (name[0] == '\0')
-        name = psprintf("%s%s", length_of(cells) > 1 ? "from " : "", text_in(block, "first"));
-    put(map->out, "<div><p title=\"%.*s\">%.*s</p>", 80, name, 40, name[0] ? name : "all");
+    put(map->out, "<div><p title=\"%.*s\">%.*s</p>", 80, name, 2 * NAME_COLUMNS, name);
     if (map->biggest_block == 1)
         put(map->out, "<b class=\"h%d\">%s</b>", shade_of(map, count), say_count(count));
     else
@@ -126,7 +138,7 @@ void draw_map(StringInfo out, Facts *facts, const char *place, const char *count
         return;
     put_shades(&map, place);
     put(out, "<div class=\"map\" style=\"--block:%dpx\">\n",
-        Max(map.columns * map.cell_size, NARROWEST_BLOCK));
+        Max(map.columns * map.cell_size, Max(map.longest_name * COLUMN_WIDTH, NARROWEST_BLOCK)));
     for (int i = 0; i < length_of(blocks); i++)
         put_block(&map, facts_at(blocks, i));
     put(out, "</div>");

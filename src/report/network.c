@@ -12,10 +12,10 @@
 
 #define MAX_NODES 40
 #define MAX_LINKS 160
-#define WIDTH 900
-#define RING_RADIUS 200
+#define RING_RADIUS 170
 #define NODE_RADIUS 6
 #define NAME_COLUMNS 32
+#define COLUMN_WIDTH 8.5
 #define MOST_PASSES 20
 
 /* A link bends this far towards the ring's centre. */
@@ -40,6 +40,7 @@ typedef struct Ring {
     Link links[MAX_LINKS];
     int rows;
     double row_height;
+    int longest_name;
 } Ring;
 
 static int group_of(Facts *node)
@@ -58,6 +59,8 @@ static void read_ring(Ring *ring, Facts *nodes, Facts *links)
     for (int i = 0; i < ring->count; i++) {
         ring->groups[i] = group_of(facts_at(nodes, i));
         ring->seats[i] = i;
+        ring->longest_name = Max(ring->longest_name,
+                                 (int)strnlen(text_in(facts_at(nodes, i), "label"), NAME_COLUMNS));
     }
     for (int i = 0; i < length_of(links) && ring->link_count < MAX_LINKS; i++) {
         Facts *facts = facts_at(links, i);
@@ -177,13 +180,15 @@ void draw_network(StringInfo out, Facts *network)
     untangle(ring);
     put_groups(out, ring);
 
+    double width = 2 * (RING_RADIUS + 3 * NODE_RADIUS + ring->longest_name * COLUMN_WIDTH);
     double height = ring->rows * ring->row_height;
     put(out,
-        "<div class=\"scroll\"><svg class=\"network\" viewBox=\"%d %f %d %f\" role=\"img\" "
+        "<div class=\"scroll\"><svg class=\"network\" style=\"--width:%fpx\" viewBox=\"%f %f %f "
+        "%f\" role=\"img\" "
         "aria-label=\"Links between sensors\"><marker id=\"arrow\" viewBox=\"0 -4 8 8\" "
         "markerUnits=\"userSpaceOnUse\" markerWidth=\"8\" markerHeight=\"8\" refX=\"0.5\" "
         "orient=\"auto\"><path d=\"M0-3.5 8 0 0 3.5z\"/></marker>\n",
-        -WIDTH / 2, -height / 2, WIDTH, height);
+        width, -width / 2, -height / 2, width, height);
     for (int i = 0; i < ring->link_count; i++)
         put_link(out, ring, &ring->links[i], nodes, flag_in(network, "is_bayesian"));
     for (int i = 0; i < ring->count; i++)

@@ -18,7 +18,10 @@ static const char *place_of_episode(Facts *episode)
 {
     const char *location = text_in(episode, "location");
 
-    return location[0] != '\0' ? location : say_amount(number_in(episode, "places"), "place");
+    if (location[0] != '\0')
+        return location;
+    return number_in(episode, "places") > 1 ? say_amount(number_in(episode, "places"), "place")
+                                            : "the machine";
 }
 
 static void put_episodes(StringInfo out, Facts *episodes, double count)
@@ -65,6 +68,7 @@ static void put_anomalies(Page *page, Facts *anomalies, double trained_until)
     Facts *timeline = facts_in(anomalies, "timeline");
     Facts *map = facts_in(anomalies, "map");
     double count = number_in(anomalies, "count");
+    double unwell = number_in(anomalies, "unwell");
     const char *places = say_amount(number_in(map, "places"), "place");
 
     page_section(page, "anomalies", "Anomalies");
@@ -82,9 +86,11 @@ static void put_anomalies(Page *page, Facts *anomalies, double trained_until)
         put(page->body, "<p class=\"empty\">There were none.</p>");
         return;
     }
-    page_finding(page, TONE_WARNING,
-                 "%s; %s still anomalous or silent at the end. The worst, at <b>%.*s</b>: %.*s.",
-                 say_amount(count, "episode"), say_amount(number_in(anomalies, "unwell"), "place"),
+    page_finding(page, TONE_WARNING, "%s%s. The worst, at <b>%.*s</b>: %.*s.",
+                 say_amount(count, "episode"),
+                 unwell > 0 ? psprintf(", with %s still anomalous or silent at the end",
+                                       say_amount(unwell, "place"))
+                            : "",
                  TEXT_IN_SENTENCE, place_of_episode(facts_at(episodes, 0)), TEXT_IN_TABLE,
                  text_in(facts_at(episodes, 0), "sentence"));
     if (count >= FEWEST_TO_CHART)

@@ -112,9 +112,12 @@ const char *say_time(double seconds)
 
 const char *say_period(double since, double until)
 {
-    if (until - since > 7 * ONE_DAY)
+    if (until - since > 3 * ONE_DAY)
         return psprintf("%s to %s", say_time_as(since, "%Y-%m-%d"),
                         say_time_as(until - 1, "%Y-%m-%d"));
+    if (until - since < 2 * ONE_MINUTE)
+        return psprintf("%s to %s", say_time_as(since, "%Y-%m-%d %H:%M:%S"),
+                        say_time_as(until, "%H:%M:%S"));
     return psprintf("%s to %s", say_time(since),
                     floor(since / ONE_DAY) == floor(until / ONE_DAY) ? say_time_as(until, "%H:%M")
                                                                      : say_time(until));
