@@ -8,7 +8,7 @@ CREATE TYPE rasfp._monitor_row AS (
     clear_after interval, clear_below double precision, keep_scores interval, keep_alerts interval,
     retrain_every interval, retrain_on interval,
     -- The version in use
-    version integer, version_created timestamptz, trained_until timestamptz,
+    version integer, trained_until timestamptz,
     threshold double precision, settings jsonb,
     -- Times of the log
     since timestamptz, settled_until timestamptz, scored_until timestamptz, newest_row timestamptz,

@@ -79,17 +79,15 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._require_link IS 'Internal: refuses a monitor whose relations may be others now';
 
--- Training can drop a model and number its versions anew, so a version is known by its time too.
-CREATE FUNCTION rasfp._current_version(m rasfp._monitor_row, with_model boolean) RETURNS rasfp._model_row
+CREATE FUNCTION rasfp._current_version(m rasfp._monitor_row) RETURNS rasfp._model_row
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     used rasfp._model_row;
 BEGIN
     IF m.models IN (SELECT relation FROM rasfp._state_tables('rasfp_models', 'rasfp._model_row')) THEN
-        EXECUTE format('SELECT name, version, is_current, kind, created, info, CASE WHEN $2 THEN model END
-                        FROM ONLY %s WHERE name = $1 ORDER BY is_current DESC, version DESC LIMIT 1', m.models)
-        INTO used USING m.model, with_model;
+        SELECT * INTO used FROM rasfp._state_rows(m.models, NULL::rasfp._model_row, m.model)
+        ORDER BY is_current DESC, version DESC LIMIT 1;
     END IF;
     IF used.version IS NULL THEN
         RAISE 'there is no model "%" in % that you may read', m.model, m.models
@@ -121,7 +119,6 @@ BEGIN
     END IF;
     m.kind := used.kind;
     m.version := used.version;
-    m.version_created := used.created;
     m.trained_until := used.info ->> 'until';
     m.threshold := CASE used.kind WHEN 'detector' THEN 1 ELSE (used.info ->> 'threshold')::float8 END;
     m.settings := used.info -> 'settings';
@@ -206,7 +203,7 @@ BEGIN
     m.models := model.store;
     m.model := model.bare_name;
     m.settings := NULL;
-    m := rasfp._with_version(m, rasfp._current_version(m, false));
+    m := rasfp._with_version(m, rasfp._current_version(m));
     m.relation := asked.relation;
     m.failures := rasfp._companion(m, 'failures', asked.failures, known.failures);
     m.maintenance := rasfp._companion(m, 'maintenance', asked.maintenance, known.maintenance);
@@ -343,14 +340,11 @@ COMMENT ON VIEW rasfp.monitor_log IS 'Each period that a monitor has scored, wit
 
 CREATE FUNCTION rasfp._monitor_scores(monitor rasfp._monitor, since timestamptz, until timestamptz)
 RETURNS SETOF rasfp._score_row
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    RETURN QUERY EXECUTE format('SELECT %s FROM ONLY %s WHERE monitor = $1 AND ts >= $2 AND ts < $3 ORDER BY ts, scope',
-                                rasfp._column_list('rasfp._score_row'), rasfp._beside(monitor.store, 'rasfp_scores'))
-    USING (monitor.m).name, coalesce(since, '-infinity'), coalesce(until, 'infinity');
-END
-$$;
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT * FROM rasfp._state_rows(rasfp._beside(($1).store, 'rasfp_scores'), NULL::rasfp._score_row,
+                                    (($1).m).name, since, until);
+END;
 COMMENT ON FUNCTION rasfp._monitor_scores IS 'Internal: the work of monitor_scores';
 
 CREATE FUNCTION rasfp.monitor_scores(monitor text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL)
@@ -360,6 +354,7 @@ LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT ts, scope, score, alarm, cause, sensors, version
     FROM rasfp._monitor_scores(rasfp._find_monitor(monitor_scores.monitor, current_schemas(false), false),
-                               since, until);
+                               since, until)
+    ORDER BY ts, scope COLLATE "C";
 END;
 COMMENT ON FUNCTION rasfp.monitor_scores IS 'The scores that a monitor has stored, in time order';

@@ -30,18 +30,27 @@ RETURN silences IS NOT NULL AND EXISTS (
     WHERE (period ->> 0)::timestamptz <= moment AND moment < (period ->> 1)::timestamptz);
 COMMENT ON FUNCTION rasfp._is_silenced IS 'Internal: whether a place is under one of those silences';
 
--- A write to another role's table would run its triggers, rules and defaults with the caller's
--- rights. The lock keeps any from being added after the check.
+-- A write to another role's table would run its triggers, rules and expressions with the caller's
+-- rights. The lock keeps any from being added after the check. It is taken by name, and the name may
+-- have passed to another relation by the time that it is granted.
 CREATE FUNCTION rasfp._lock_to_write(relation regclass, family text, layout regclass) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    locked text := relation::text;
 BEGIN
-    EXECUTE format('LOCK TABLE ONLY %s IN ROW EXCLUSIVE MODE', relation);
-    IF rasfp._owner(relation) <> current_user
-       AND (EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation)
-            OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = relation)
-            OR relation NOT IN (SELECT t.relation FROM rasfp._state_tables(family, layout) AS t)
-            OR rasfp._column_list(relation) <> rasfp._column_list(layout)) THEN
+    IF rasfp._owner(relation) = current_user THEN
+        RETURN relation;
+    ELSIF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        RAISE 'another role''s % can be changed only at isolation level READ COMMITTED', relation
+        USING ERRCODE = 'invalid_transaction_state';
+    END IF;
+    EXECUTE format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', locked);
+    IF locked::regclass <> relation
+       OR relation NOT IN (SELECT t.relation FROM rasfp._state_tables(family, layout) AS t)
+       OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation)
+       OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = relation)
+       OR rasfp._column_list(relation) <> rasfp._column_list(layout) THEN
         RAISE 'only its owner may write to %, because it has triggers, rules or other additions', relation
         USING ERRCODE = 'insufficient_privilege';
     END IF;
@@ -50,22 +59,29 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._lock_to_write IS 'Internal: refuses a table that is unsafe for the caller to change';
 
+-- Any role can hear an alert's id, and copy it into a table of its own.
 CREATE FUNCTION rasfp._holder_of(wanted uuid, noun text, layout regclass) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    holder regclass;
+    family text := 'rasfp_' || noun || 's';
+    holders regclass[];
 BEGIN
     EXECUTE format($sql$
-        SELECT t.relation FROM rasfp._state_tables($2, $3) AS t, rasfp._state_rows(t.relation, NULL::%s) AS r
-        WHERE has_table_privilege(t.relation, 'UPDATE') AND r.id = $1 ORDER BY t.is_own DESC, t.relation LIMIT 1
+        SELECT array_agg(DISTINCT t.relation)
+        FROM rasfp._state_tables($2, $3) AS t, rasfp._state_rows(t.relation, NULL::%s) AS r
+        WHERE has_table_privilege(t.relation, 'UPDATE') AND r.id = $1
+        GROUP BY t.is_own ORDER BY t.is_own DESC LIMIT 1
         $sql$, layout)
-    INTO holder USING wanted, 'rasfp_' || noun || 's', layout;
-    IF holder IS NULL THEN
+    INTO holders USING wanted, family, layout;
+    IF holders IS NULL THEN
         RAISE 'there is no % % that you may change', noun, quote_nullable(wanted)
-        USING ERRCODE = 'undefined_object', HINT = format('That takes SELECT and UPDATE on table rasfp_%ss.', noun);
+        USING ERRCODE = 'undefined_object', HINT = format('That takes SELECT and UPDATE on table %s.', family);
+    ELSIF cardinality(holders) > 1 THEN
+        RAISE '% % is in several tables: %', noun, wanted, array_to_string(holders, ', ')
+        USING ERRCODE = 'cardinality_violation', HINT = 'Remove the copy, or use SET ROLE to act as the owner.';
     END IF;
-    RETURN rasfp._lock_to_write(holder, 'rasfp_' || noun || 's', layout);
+    RETURN rasfp._lock_to_write(holders[1], family, layout);
 END
 $$;
 COMMENT ON FUNCTION rasfp._holder_of IS 'Internal: the table in which the caller may change an alert or a silence';

@@ -111,7 +111,7 @@ BEGIN
             UNION ALL
             SELECT id, (SELECT rasfp._detector_reasons(s.cause, s.sensors) FROM ONLY %1$s AS s
                         WHERE s.monitor = ($1).name AND s.ts = fresh.opened AND s.cause = 'fleet'
-                        ORDER BY s.score DESC, s.scope LIMIT 1)
+                        ORDER BY s.score DESC, s.scope COLLATE "C" LIMIT 1)
             FROM fresh WHERE cause = 'fleet'
             $sql$, rasfp._beside(store, 'rasfp_scores'))
         ELSE $sql$
@@ -152,7 +152,7 @@ COMMENT ON FUNCTION rasfp._announce IS 'Internal: notifies of the alerts that ha
 
 -- No score can tell that the whole source has fallen silent.
 CREATE FUNCTION rasfp._watch_for_silence(store regclass, m rasfp._monitor_row, has_new_rows boolean) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET IntervalStyle = postgres
 AS $$
 DECLARE
     last_row timestamptz := coalesce(m.newest_row, m.settled_until);

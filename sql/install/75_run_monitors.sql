@@ -54,7 +54,7 @@ BEGIN
         m.outcome := 'waiting';
         RETURN;
     END IF;
-    PERFORM rasfp._current_version(m, false);
+    PERFORM rasfp._current_version(m);
     seen := rasfp._newest_row(m, m.last_run);
     m.early_rows := seen.early_rows;
     IF seen.newest IS NOT NULL THEN
@@ -129,7 +129,7 @@ CREATE FUNCTION rasfp._score_batch(store regclass, INOUT m rasfp._monitor_row, u
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    used rasfp._model_row := rasfp._current_version(m, true);
+    used rasfp._model_row := rasfp._current_version(m);
     states regclass := rasfp._beside(store, 'rasfp_monitor_states');
     since timestamptz := m.settled_until - rasfp._bucket(m);
     state bytea;

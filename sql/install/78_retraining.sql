@@ -126,7 +126,7 @@ BEGIN
     END IF;
     IF trial.outcome = 'promoted' THEN
         PERFORM pg_advisory_xact_lock(m.models::oid::integer, hashtext(m.model));
-        IF (rasfp._current_version(m, false)).created = used.created THEN
+        IF (rasfp._current_version(m)).created = used.created THEN
             trial.new_version := (rasfp._save_model(m.models, m.model, rival)).version;
         ELSE
             trial.outcome := 'kept';
@@ -161,7 +161,7 @@ BEGIN
               NULL, NULL, NULL, NULL, NULL, NULL, NULL);
     BEGIN
         PERFORM rasfp._require_link(w.store, w.m), rasfp._check_monitor(w.m);
-        used := rasfp._current_version(w.m, true);
+        used := rasfp._current_version(w.m);
         w.m := rasfp._with_version(w.m, used);
         IF trial.until < rasfp._retraining_due(w) THEN
             RETURN;

@@ -6,7 +6,7 @@ CREATE TYPE rasfp._job_state AS (state text, last_run timestamptz, lag interval,
 COMMENT ON TYPE rasfp._job_state IS 'Internal: a job''s part of a row of rasfp.status';
 
 CREATE FUNCTION rasfp._monitor_status(m rasfp._monitor_row) RETURNS rasfp._job_state
-LANGUAGE sql STABLE
+LANGUAGE sql STABLE SET IntervalStyle = postgres
 BEGIN ATOMIC
     SELECT (state, (m).last_run,
             greatest(CASE WHEN rasfp._is_live(m) THEN statement_timestamp() ELSE (m).newest_row END

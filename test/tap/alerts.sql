@@ -143,12 +143,21 @@ SELECT results_eq(format('VALUES (rasfp.acknowledge_alert(%1$L, ''on it'')), (ra
 SELECT is((state, acknowledged_by, note)::text, '(acknowledged,oncall,"on it")', 'by a role that was granted that') FROM rasfp.alerts WHERE id = :'id';
 SELECT lives_ok($$SELECT rasfp.end_silence(id) FROM rasfp.add_silence('whole', 'r1', 'infinity') AS id$$, 'which may also silence');
 RESET ROLE;
+CREATE TABLE other.rasfp_alerts AS TABLE rasfp_alerts;
+ALTER TABLE other.rasfp_alerts OWNER TO other;
+GRANT USAGE ON SCHEMA other TO oncall;
+GRANT SELECT, UPDATE ON other.rasfp_alerts TO oncall;
+SET ROLE oncall;
+SELECT throws_like(format('SELECT rasfp.acknowledge_alert(%L)', :'id'), '%is in several tables%', 'a copy does not take the acknowledgement');
+RESET ROLE;
+DROP TABLE other.rasfp_alerts;
 CREATE TRIGGER added BEFORE UPDATE ON rasfp_alerts FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
 SET ROLE oncall;
 SELECT throws_like(format('SELECT rasfp.acknowledge_alert(%L)', :'id'), 'only its owner may write%', 'no role is made to run another''s trigger');
 
 RESET ROLE;
 CREATE VIEW not_theirs AS TABLE sensors;
+ALTER VIEW not_theirs OWNER TO viewer;
 GRANT SELECT ON sensors, not_theirs, rasfp_models TO other;
 SET ROLE other;
 SELECT throws_like($$SELECT rasfp.add_monitor('theirs', 'nodes', 'not_theirs')$$, 'a monitor cannot read%', 'or view');

@@ -27,7 +27,7 @@ CREATE INDEX ON fed_sensors (ts);
 SELECT is(rasfp.add_monitor('split', 'racks', 'fed', keep_scores => '1 year'), (SELECT until FROM rasfp.models WHERE name = 'racks'),
           'a monitor starts where training ended');
 SELECT rasfp.add_monitor('split sensors', 'nodes', 'fed_sensors', delay => '0'),
-       rasfp.add_monitor('whole', 'racks', 'log', delay => '0'), setseed(0.3) \gset
+       rasfp.add_monitor('whole', 'racks', 'log', delay => '0', keep_scores => '14 days'), setseed(0.3) \gset
 DO $$
 DECLARE
     cut record;
@@ -48,7 +48,7 @@ SELECT set_eq($$SELECT ts, scope, alarm, cause FROM rasfp.monitor_scores('split 
 SELECT is((monitor('whole')).rows, (SELECT count(*) FROM log WHERE ts >= '2025-02-10'), 'rows are counted once');
 SELECT cmp_ok(count(*), '>=', 3::bigint, 'a backlog goes in batches') FROM rasfp.monitor_log WHERE monitor = 'whole';
 SELECT cmp_ok(count(DISTINCT xmin::text), '>=', 3::bigint, 'that commit') FROM rasfp_monitor_log WHERE monitor = 'whole';
-SELECT ok(min(ts) BETWEEN '2025-02-22' AND '2025-02-24', 'old scores are removed') FROM rasfp.monitor_scores('whole');
+SELECT ok(min(ts) BETWEEN '2025-02-15' AND '2025-02-17', 'old scores are removed') FROM rasfp.monitor_scores('whole');
 SELECT ok(bool_and(cardinality(reasons) > 0), 'alerts have reasons') FROM rasfp.alerts;
 SELECT is(a.reasons, r.reasons, 'which are those of the first alarm')
 FROM (SELECT * FROM rasfp.alerts WHERE monitor = 'split' ORDER BY opened LIMIT 1) AS a,
@@ -128,7 +128,7 @@ CALL feed('renamed', 'log', '2025-02-19', '2025-02-20');
 \set ON_ERROR_STOP off
 CALL rasfp.run_monitors();
 \set ON_ERROR_STOP on
-SELECT alike(:'LAST_ERROR_MESSAGE', 'monitoring failed for d: monitor "d" has lost the link%', 'a run reports a failure');
+SELECT alike(:'LAST_ERROR_MESSAGE'::text, 'monitoring failed for d: monitor "d" has lost the link%', 'a run reports a failure');
 SELECT cmp_ok((monitor('m')).scored_until, '>', '2025-02-19 20:00', 'after the other monitors have run');
 SELECT rasfp.add_monitor('d', 'nodes', 'sensors'), rasfp.pause_monitor('m'), (monitor('m')).last_run \gset
 CALL rasfp.run_monitors();

@@ -33,15 +33,13 @@ SELECT rasfp.add_silence('racks', :'scope', timestamptz :'incident' + interval '
 SELECT is_empty(format($$SELECT FROM rasfp.alert_outcomes('racks') WHERE incident = %L$$, :'incident'), 'an incident under a silence is not missed');
 SELECT rasfp.remove_monitor('spared') \gset
 
--- Retraining. The log's precursors were all renamed after the first version was trained.
+-- Retraining. In "changed", failures had no precursors when the first version was trained.
 CREATE VIEW trial AS SELECT * FROM rasfp.retraining_log ORDER BY started DESC LIMIT 1;
 SELECT rasfp.add_monitor('racks', 'racks', 'log', retrain_every => '15 days') \gset
 CALL rasfp.run_retraining();
 SELECT is_empty('TABLE trial', 'nothing is retrained before there is a period to learn from and one to judge on');
 
-CREATE TABLE changed AS SELECT * FROM log;
-UPDATE changed SET category = 'Old', message = 'nothing of note', severity = 'INFO', component = 'OLD'
-WHERE ts < '2025-01-25' AND severity <> 'FATAL';
+CREATE TABLE changed AS SELECT * FROM log WHERE ts >= '2025-01-25' OR planted <> 'precursor' OR planted IS NULL;
 SELECT chosen FROM rasfp.train_predictor('stale', 'changed', 'boosting', '2 h', per => 'rack', until => '2025-01-25',
                                          options => '{"max_samples": 4000, "trees": 30}') \gset
 SELECT rasfp.add_monitor('stale', 'stale', 'changed', since => '2025-03-01', retrain_every => '12 days') \gset
@@ -57,8 +55,7 @@ CALL rasfp.run_retraining();
 SELECT is(count(*), 1::bigint, 'and it is not due again yet') FROM rasfp.retraining_log;
 
 -- Here it is the period that a new version would learn from that has no precursors.
-UPDATE log SET category = 'Old', message = 'nothing of note', severity = 'INFO', component = 'OLD'
-WHERE ts BETWEEN '2025-02-01' AND '2025-02-21' AND severity <> 'FATAL';
+DELETE FROM log WHERE ts BETWEEN '2025-02-01' AND '2025-02-21' AND planted = 'precursor';
 SELECT rasfp.add_monitor('racks', 'racks', 'log', retrain_every => '9 days', retrain_on => '1 hour') \gset
 \set ON_ERROR_STOP off
 CALL rasfp.run_retraining('racks');
@@ -92,7 +89,6 @@ SELECT results_eq($$SELECT monitor, outcome, measure FROM rasfp.retraining_log W
                   $$VALUES ('blinded', 'kept', 'anomalous share'), ('labelled', 'promoted', 'f1'),
                            ('noisier', 'promoted', 'anomalous share'), ('steady', 'kept', 'anomalous share')$$,
                   'a detector is replaced if it has drifted, but not by one that is blind');
-SELECT diag(t::text) FROM rasfp.retraining_log t;
 
 SELECT throws_like($$SELECT rasfp.alert_outcomes('labelled')$$, '%has no failures to score%', 'a detector''s outcomes need a truth');
 SELECT rasfp.add_monitor('judged', 'labelled', 'labelled', '2025-01-12', failures => 'faults') \gset
