@@ -5,3 +5,4 @@ SET client_min_messages = warning;
 \ir demo/filter.sql
 \ir demo/anomalies.sql
 \ir demo/retention.sql
+\ir demo/report.sql

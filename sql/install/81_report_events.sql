@@ -5,6 +5,23 @@ CREATE TYPE rasfp._report_log AS (
 );
 COMMENT ON TYPE rasfp._report_log IS 'Internal: how a report reads its events';
 
+-- The backtest of a predictor, or without one the news. Either may find too few rows in the period,
+-- which costs the report that section alone.
+CREATE FUNCTION rasfp._report_try(path text, log rasfp._report_log, predictor text DEFAULT NULL,
+                                  telemetry regclass DEFAULT NULL, horizon interval DEFAULT NULL)
+RETURNS jsonb
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM set_config('search_path', path, true);
+    RETURN CASE WHEN predictor IS NULL THEN rasfp._report_news(log)
+                ELSE rasfp._report_backtest(predictor, log, telemetry, horizon) END;
+EXCEPTION WHEN no_data_found THEN
+    RETURN pg_catalog.jsonb_build_object('refusal', SQLERRM);
+END
+$$;
+COMMENT ON FUNCTION rasfp._report_try IS 'Internal: a section of a report, or why there is none';
+
 CREATE FUNCTION rasfp._report_reliability(log rasfp._report_log, per text, gap interval)
 RETURNS TABLE (scope text, started timestamptz, ended timestamptz, incidents integer,
                mtbf interval, mtbf_low interval, mtbf_high interval)
@@ -112,23 +129,15 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION rasfp._report_precursors IS 'Internal: a report''s precursors';
 
--- NULL for a log with no earlier rows to compare with.
 CREATE FUNCTION rasfp._report_news(log rasfp._report_log) RETURNS jsonb
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    RETURN (SELECT pg_catalog.jsonb_build_object(
-                'count', pg_catalog.count(*), 'is_last_week', log.since IS NULL,
-                'kinds', pg_catalog.jsonb_agg(n ORDER BY ordinality)
-                         FILTER (WHERE ordinality OPERATOR(pg_catalog.<=) 8))
-            FROM (SELECT kind, is_new, events, expected, places, rasfp._seconds(first_seen) AS first_seen,
-                         ordinality
-                  FROM rasfp.whats_new(log.events, log.since, log.until, maintenance => log.maintenance)
-                       WITH ORDINALITY) AS n);
-EXCEPTION WHEN no_data_found THEN
-    RETURN NULL;
-END
-$$;
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT jsonb_build_object('count', count(*), 'is_last_week', (log).since IS NULL,
+                              'kinds', jsonb_agg(n ORDER BY ordinality) FILTER (WHERE ordinality <= 8))
+    FROM (SELECT kind, is_new, events, expected, places, rasfp._seconds(first_seen) AS first_seen, ordinality
+          FROM rasfp.whats_new((log).events, (log).since, (log).until, maintenance => (log).maintenance)
+               WITH ORDINALITY) AS n;
+END;
 COMMENT ON FUNCTION rasfp._report_news IS 'Internal: a report''s new and unusually frequent kinds';
 
 -- check_events goes first, and says which of the other questions the log can answer.
@@ -141,7 +150,7 @@ BEGIN ATOMIC
         'incidents', CASE WHEN incidents > 0 THEN rasfp._report_incidents(log) END,
         'places', CASE WHEN incidents > 0 AND locations > 1 THEN rasfp._report_places(log) END,
         'precursors', CASE WHEN incidents > 0 THEN rasfp._report_precursors(log, horizon, min_lead) END,
-        'news', CASE WHEN rows > 0 THEN rasfp._report_news(log) END)
+        'news', CASE WHEN rows > 0 THEN rasfp._report_try(current_setting('search_path'), log) END)
     FROM (SELECT jsonb_agg(c ORDER BY ordinality) AS checks, max(number) FILTER (WHERE item = 'rows') AS rows,
                  max(number) FILTER (WHERE item = 'incidents') AS incidents,
                  max(number) FILTER (WHERE item = 'locations') AS locations,

@@ -1,6 +1,6 @@
 
 -- Each call on a backtest replays it, so the curve is left out when that means training again.
-CREATE FUNCTION rasfp._report_replay(predictor text, log rasfp._report_log, telemetry regclass, horizon interval)
+CREATE FUNCTION rasfp._report_backtest(predictor text, log rasfp._report_log, telemetry regclass, horizon interval)
 RETURNS jsonb
 LANGUAGE sql STABLE
 BEGIN ATOMIC
@@ -40,20 +40,7 @@ BEGIN ATOMIC
                                        (log).maintenance, telemetry) AS c) END)
     FROM scores AS model WHERE NOT is_baseline;
 END;
-COMMENT ON FUNCTION rasfp._report_replay IS 'Internal: a report''s backtest and lead times';
-
--- A period with too little to score costs the report this section alone.
-CREATE FUNCTION rasfp._report_backtest(predictor text, log rasfp._report_log, telemetry regclass, horizon interval)
-RETURNS jsonb
-LANGUAGE plpgsql STABLE
-AS $$
-BEGIN
-    RETURN rasfp._report_replay(predictor, log, telemetry, horizon);
-EXCEPTION WHEN no_data_found THEN
-    RETURN pg_catalog.jsonb_build_object('refusal', SQLERRM);
-END
-$$;
-COMMENT ON FUNCTION rasfp._report_backtest IS 'Internal: a report''s backtest, or why there is none';
+COMMENT ON FUNCTION rasfp._report_backtest IS 'Internal: a report''s backtest and lead times';
 
 CREATE FUNCTION rasfp._report_predictor(predictor text, info jsonb, log rasfp._report_log, telemetry regclass)
 RETURNS jsonb
@@ -66,8 +53,9 @@ BEGIN ATOMIC
         'validation', (SELECT jsonb_agg(value || jsonb_build_object('method', key)
                                         ORDER BY value -> 'f1' DESC, key COLLATE "C")
                        FROM jsonb_each(info #> '{validation,methods}')),
-        'backtest', CASE WHEN (log).events IS NOT NULL THEN rasfp._report_backtest(
-            predictor, log, CASE WHEN info -> 'settings' ? 'telemetry' THEN telemetry END, horizon) END)
+        'backtest', CASE WHEN (log).events IS NOT NULL THEN rasfp._report_try(
+            current_setting('search_path'), log, predictor,
+            CASE WHEN info -> 'settings' ? 'telemetry' THEN telemetry END, horizon) END)
     FROM CAST(info #>> '{settings,horizon}' AS interval) AS horizon;
 END;
 COMMENT ON FUNCTION rasfp._report_predictor IS 'Internal: what a report says of its predictor';

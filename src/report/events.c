@@ -243,9 +243,8 @@ static void put_news(Page *page, Facts *news)
 
     page_section(page, "news", "What is new");
     page_finding(page, TONE_WARNING,
-                 "%s of event in %s %s new or unusually frequent, such as <q>%.*s</q>.",
-                 say_amount(number_in(news, "count"), "kind"), period,
-                 length_of(kinds) == 1 ? "was" : "were", TEXT_IN_SENTENCE,
+                 "New or unusually frequent in %s: %s of event, led by <q>%.*s</q>.", period,
+                 say_amount(number_in(news, "count"), "kind"), TEXT_IN_SENTENCE,
                  say_kind(text_in(facts_at(kinds, 0), "kind")));
     put(page->body, "<p>Kinds in %s that are new, or far more frequent than before.</p>", period);
     put_table_head(&table);

@@ -118,7 +118,10 @@ static void put_leads(Page *page, Facts *backtest, double horizon)
                  HEIGHT};
 
     page_section(page, "leads", "Lead times");
-    page_headline(page, "Median warning", median, psprintf("80%%: %s", usual));
+    page_headline(
+        page, "Median warning", median,
+        psprintf("for %s caught",
+                 say_count(number_in(facts_at(facts_in(backtest, "methods"), 0), "caught"))));
     put(page->body,
         "<p>Half of the incidents caught had at least %s of warning, and 80%% had %s.</p>"
         "<div class=\"pair\">",

@@ -37,7 +37,7 @@ demo() {
     local output
     dropdb --if-exists demo
     createdb --template=prepared demo
-    output=$(env PGDATABASE=demo "${@:3}" "$root/scripts/demo/own_log.sh" 2>&1) || output="failed: $output"
+    output=$(env PGDATABASE=demo "${@:3}" "$root/scripts/demo/own_log.sh" report.html 2>&1) || output="failed: $output"
     check "$1" yes "$(grep -qE "$2" <<<"$output" && echo yes || echo "$output")"
 }
 
@@ -47,6 +47,7 @@ sql -c "SELECT format('<%s>%s %s a: %s', CASE severity WHEN 'FATAL' THEN 2 ELSE 
                       left(location, 6), message) FROM rasfp.simulate_events(4000, incidents => 30, duration => '20 days')" |
     gzip >"./$name"
 demo "the demo backtests a gzipped log" '^ always +\|' RASFP_DEMO_LOG="$name"
+check "and leaves its owner a report" "600 1" "$(stat -c %a report.html) $(grep -c '<section id="backtest">' report.html)"
 printf '%s\n' 'Dec 31 23:00:00 a b: c' 'Jan  1 01:00:00 a b: c' >winter.log
 touch -d 2026-01-02 winter.log
 demo "dates a log that passes New Year" 'without a year from 2025 on' RASFP_DEMO_LOG=winter.log
@@ -54,6 +55,7 @@ printf 'Node,Event_Time,Message\na,2025-01-01 10:00,down\nb,2025-01-02 10:00,up\
 demo "takes a CSV file and a pattern of failures" '^ incidents +\| +1 ' RASFP_DEMO_LOG=plain.csv RASFP_DEMO_FAILURE="^DOWN|'"
 demo "says when nothing failed" '^No row is a failure' RASFP_DEMO_LOG=plain.csv
 demo "lists the sensors of telemetry" '^ Inlet Temp +\| +3 ' RASFP_DEMO_LOG="$root/test/samples/logs/sdr.txt"
+check "with their traces" 1 "$(grep -c '<div class="unit">Inlet Temp<' report.html)"
 demo "and refuses other files" '^failed: .*no format that rasfp knows' RASFP_DEMO_LOG="$root/LICENSE"
 check "make passes the name as typed" "LOG is not a file that can be read: $name" \
     "$(MAKEFLAGS='' make -s -C "$root" demo LOG="$name" 2>&1 | head -1)"
