@@ -17,6 +17,7 @@
 #define MIN_VALUES 5
 #define MIN_CONSTANT_WORDS 2
 #define MAX_PATTERNS 10000
+#define FEW_PATTERNS 4 /* quicker to try in turn than to search */
 #define WHAT "message templates"
 
 /* A word ends after a space or an "=", so that "user=ann" keeps its key. */
@@ -26,11 +27,15 @@ typedef struct Words {
     uint8 ends[MAX_TEMPLATE_LENGTH];
 } Words;
 
+typedef struct Pattern {
+    Words words;
+    int number; /* among the texts */
+} Pattern;
+
 struct Patterns {
     Dictionary *texts; /* in bytewise order */
-    Words *words;
-    int first_of_length[MAX_TEMPLATE_LENGTH + 1];
-    int *next; /* of the same length, or -1 */
+    Pattern *sorted;   /* by their number of words, then word by word */
+    int first_of_length[MAX_TEMPLATE_LENGTH + 2];
 };
 
 typedef struct Line {
@@ -202,19 +207,38 @@ static void find_patterns(const Dictionary *masked, Dictionary *texts)
         dictionary_add(texts, miner.found->words[order[i]]);
 }
 
+/* What patterns are sorted by. All wildcards sort as one. */
+static Span key_at(const Words *words, int position)
+{
+    Span word = word_at(words, position);
+
+    return has_mask(word) && is_wildcard(word) ? span_of("*") : word;
+}
+
+static int compare_patterns(const void *first, const void *second, void *unused)
+{
+    const Words *a = &((const Pattern *)first)->words, *b = &((const Pattern *)second)->words;
+    int order = a->count - b->count;
+
+    for (int i = 0; order == 0 && i < a->count; i++)
+        order = span_compare(key_at(a, i), key_at(b, i));
+    return order;
+}
+
 static void index_patterns(Patterns *patterns)
 {
     int count = patterns->texts->count;
 
-    patterns->words = budget_array(Words, count, WHAT);
-    patterns->next = budget_array(int, count, WHAT);
-    memset(patterns->first_of_length, -1, sizeof(patterns->first_of_length));
-    /* The bytewise last comes first in its list: a word sorts after "*", and says more. */
+    patterns->sorted = budget_array(Pattern, count, WHAT);
+    memset(patterns->first_of_length, 0, sizeof(patterns->first_of_length));
     for (int i = 0; i < count; i++) {
-        split_words(patterns->texts->words[i], &patterns->words[i]);
-        patterns->next[i] = patterns->first_of_length[patterns->words[i].count];
-        patterns->first_of_length[patterns->words[i].count] = i;
+        patterns->sorted[i].number = i;
+        split_words(patterns->texts->words[i], &patterns->sorted[i].words);
+        patterns->first_of_length[patterns->sorted[i].words.count + 1]++;
     }
+    for (int length = 0; length <= MAX_TEMPLATE_LENGTH; length++)
+        patterns->first_of_length[length + 1] += patterns->first_of_length[length];
+    qsort_interruptible(patterns->sorted, count, sizeof(Pattern), compare_patterns, NULL);
 }
 
 Patterns *patterns_mine(const Dictionary *masked)
@@ -244,15 +268,59 @@ static bool fits(const Words *pattern, const Words *message)
     return true;
 }
 
+/* The first pattern whose word at the position is not below the key; with "past", is above it. */
+static const Pattern *bisect(const Pattern *first, const Pattern *end, int position, Span key,
+                             bool past)
+{
+    while (first < end) {
+        const Pattern *middle = first + (end - first) / 2;
+
+        if (span_compare(key_at(&middle->words, position), key) < past)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first;
+}
+
+/*
+ * Among patterns that agree before the position, the number of the bytewise last that fits, or -1.
+ * A word sorts after "*", and says more.
+ */
+static int best_fit(const Pattern *first, const Pattern *end, int position, const Words *message)
+{
+    int best = -1;
+
+    while (end - first > FEW_PATTERNS && position < message->count &&
+           span_equal(key_at(&first->words, position), key_at(&end[-1].words, position)))
+        position++;
+    if (end - first <= FEW_PATTERNS || position == message->count) {
+        for (; first < end; first++)
+            if (first->number > best && fits(&first->words, message))
+                best = first->number;
+        return best;
+    }
+
+    Span keys[] = {span_of("*"), key_at(message, position)};
+    for (int i = span_equal(keys[0], keys[1]); i < 2; i++) {
+        const Pattern *from = bisect(first, end, position, keys[i], false);
+        int found =
+            best_fit(from, bisect(from, end, position, keys[i], true), position + 1, message);
+
+        best = Max(best, found);
+    }
+    return best;
+}
+
 Span patterns_apply(const Patterns *patterns, Span masked)
 {
     Words message;
 
     split_words(masked, &message);
-    for (int i = patterns->first_of_length[message.count]; i >= 0; i = patterns->next[i])
-        if (fits(&patterns->words[i], &message))
-            return patterns->texts->words[i];
-    return masked;
+
+    const int *bounds = &patterns->first_of_length[message.count];
+    int best = best_fit(patterns->sorted + bounds[0], patterns->sorted + bounds[1], 0, &message);
+    return best >= 0 ? patterns->texts->words[best] : masked;
 }
 
 void patterns_transfer(Codec *codec, Patterns **stored)

@@ -72,4 +72,21 @@ SELECT set_eq('SELECT DISTINCT outcome(resealed(set_byte(model, at, byte)))
                FROM mined, generate_series(16, length(model) - 1) AS at, unnest(ARRAY[0, 32, 255]) AS byte',
               ARRAY['true', 'refused'], 'any changed byte gives an id or a refusal');
 
+-- Many patterns of one length, with their wildcards in different places.
+CREATE FUNCTION word(n integer) RETURNS text RETURN 'w' || translate(n::text, '0123456789', 'ghijklmnop');
+CREATE FUNCTION sentence(n integer, fourth text) RETURNS text
+RETURN array_to_string(ARRAY(SELECT CASE n >> 2 * i & 3 WHEN 3 THEN fourth ELSE word(n >> 2 * i & 3) END
+                             FROM generate_series(0, 4) AS i ORDER BY i), ' ') || ' seen by ';
+CREATE TABLE crowded AS
+SELECT rasfp.mine_templates(sentence(hashint4(family) & 1023, '7') || word(variant)) AS model
+FROM generate_series(1, 120) AS family, generate_series(10, 15) AS variant;
+CREATE TABLE crowd AS SELECT template FROM crowded, rasfp.templates(model);
+CREATE TABLE asked AS SELECT sentence(n, 'other') || 'ann' AS message FROM generate_series(0, 1023) AS n;
+SELECT ok(bool_and(rasfp.mined_template(model, message) = coalesce(last, message))
+          AND count(*) FILTER (WHERE fitting > 1) > 10 AND count(*) FILTER (WHERE fitting = 0) > 0,
+          'among many patterns, a message gets the bytewise last that fits')
+FROM crowded, (SELECT message, max(template COLLATE "C") AS last, count(template) AS fitting
+               FROM asked LEFT JOIN crowd ON message LIKE replace(template, '*', '%') AND regexp_count(template, ' ') = 7
+               GROUP BY message) AS plain;
+
 SELECT * FROM finish();
