@@ -5,17 +5,17 @@ LANGUAGE sql IMMUTABLE
 RETURN CASE options ->> 'per' WHEN 'machine' THEN split_part(sensor, '/', -1) ELSE sensor END;
 COMMENT ON FUNCTION rasfp._report_counter IS 'Internal: the name that a sensor has as a counter';
 
-CREATE FUNCTION rasfp._report_readings(telemetry regclass, options jsonb, sensor text, since timestamptz,
+CREATE FUNCTION rasfp._sensor_readings(telemetry regclass, options jsonb, sensor text, since timestamptz,
                                        until timestamptz)
-RETURNS TABLE (seconds double precision, location text, reading double precision)
+RETURNS TABLE (ts timestamptz, location text, reading double precision)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT rasfp._seconds(last_row), location, readings[1]
+    SELECT last_row, location, readings[1]
     FROM rasfp.snapshots(telemetry, since => since, until => until,
                          options => options || jsonb_build_object('sensors', ARRAY[sensor], 'step', '0'))
     WHERE readings[1] IS NOT NULL;
 END;
-COMMENT ON FUNCTION rasfp._report_readings IS 'Internal: one sensor''s readings';
+COMMENT ON FUNCTION rasfp._sensor_readings IS 'Internal: one sensor''s readings';
 
 -- Up to 160 points of: time, the line's low and high, and the band's. For a place the line keeps its
 -- extremes, and the band holds 80% of the others. Otherwise they are the median and the whole range.
@@ -32,7 +32,8 @@ BEGIN ATOMIC
                max(reading) FILTER (WHERE location = place) AS high,
                percentile_disc('{0,0.1,0.5,0.9,1}'::float8[]) WITHIN GROUP (ORDER BY reading)
                    FILTER (WHERE location IS DISTINCT FROM place) AS others
-        FROM bar, rasfp._report_readings(telemetry, options, sensor, to_timestamp(since), to_timestamp(until))
+        FROM bar, rasfp._sensor_readings(telemetry, options, sensor, to_timestamp(since), to_timestamp(until)),
+             rasfp._seconds(ts) AS seconds
         GROUP BY floor((seconds - since) / width + 0.5)
     )
     SELECT jsonb_build_object(
@@ -113,8 +114,8 @@ BEGIN ATOMIC
                    WHERE coalesce(settings -> 'counters' ? name, is_counter))) AS options
         FROM given, sensors ORDER BY readings DESC, rank LIMIT 1
     ), times AS MATERIALIZED (
-        SELECT seconds, location
-        FROM reading, rasfp._report_readings(telemetry, options || '{"counters": []}', fullest, since, until)
+        SELECT rasfp._seconds(ts) AS seconds, location
+        FROM reading, rasfp._sensor_readings(telemetry, options || '{"counters": []}', fullest, since, until)
     ), span AS MATERIALIZED (
         -- Without strays, such as a row from a clock that was reset to 1970.
         SELECT min(seconds) AS first, max(seconds) + greatest((SELECT step FROM reading), 1) AS last,

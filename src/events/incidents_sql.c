@@ -159,6 +159,33 @@ static void put_places(Rows *rows, const EventLog *log, const struct Places *pla
     put_text(rows, node_count > 0 ? hostlist_fold(nodes, node_count) : NULL);
 }
 
+/*
+ * Reads only as much as the incidents that start in a period need: a gap before it, to tell an
+ * onset from a storm that is on, and after it until the last of them has ended.
+ */
+static EventLog *read_around(EventSource *source, Period period, int64 gap, Incidents *incidents)
+{
+    source->period.since = period.since == DT_NOEND || period.since <= MIN_TIMESTAMP + gap
+                               ? DT_NOBEGIN
+                               : period.since - gap;
+    for (int64 margin = Max(2 * gap, USECS_PER_HOUR);; margin *= 8) {
+        TimestampTz ended = DT_NOBEGIN;
+
+        source->period.until = margin > MAX_DURATION || TIMESTAMP_NOT_FINITE(period.until)
+                                   ? DT_NOEND
+                                   : time_after(period.until, margin);
+        EventLog *log = event_log_read(source);
+        *incidents = incidents_find(log, gap);
+        for (int i = incidents_before(incidents, period.since),
+                 end = incidents_before(incidents, period.until);
+             i < end; i++)
+            ended = Max(ended, incidents->items[i].ended);
+        if (source->period.until == DT_NOEND || time_after(ended, gap) < source->period.until)
+            return log;
+        event_log_close(log);
+    }
+}
+
 PG_FUNCTION_INFO_V1(rasfp_incidents);
 Datum rasfp_incidents(PG_FUNCTION_ARGS)
 {
@@ -178,8 +205,9 @@ Datum rasfp_incidents(PG_FUNCTION_ARGS)
 
     failure_arguments(fcinfo, FAILURE_KIND, &source);
     source.failures_only = true;
-    EventLog *log = event_log_read(&source);
-    Details details = {.log = log, .incidents = incidents_find(log, gap), .context = job};
+    Details details = {.context = job};
+    EventLog *log = read_around(&source, period, gap, &details.incidents);
+    details.log = log;
     read_messages(&details, period);
     gather_places(&details);
 

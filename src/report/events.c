@@ -77,7 +77,7 @@ static void put_timeline(Page *page, Facts *events, Facts *incidents)
                  say_percent(number_in(facts_at(kinds, 0), "count") / count), TEXT_IN_SENTENCE,
                  say_kind(text_in(facts_at(kinds, 0), "kind")));
 
-    put(page->body, "<p>An incident is a run of failure rows in %s, at most %s apart.",
+    put(page->body, "<p>An incident is a run of failure rows in %s, less than %s apart.",
         say_scope(per), say_duration(number_in(events, "gap")));
     if (number_in(incidents, "of_machine") != count)
         put(page->body, " Taken as a whole the machine had %s, which give its MTBF.",
@@ -140,8 +140,8 @@ static void put_places(Page *page, Facts *places)
         page_finding(page, TONE_PLAIN, "%s of %s failed, and none more often than chance allows.",
                      say_count(number_in(map, "hit")), all);
     put(page->body,
-        "<p>%s of the %s in the log failed. Here each counts its own incidents, and failures up "
-        "to %s apart are one.</p>",
+        "<p>%s of the %s in the log failed. Here each counts its own incidents, and failures less "
+        "than %s apart are one.</p>",
         say_count(number_in(map, "hit")), all, say_duration(number_in(places, "gap")));
     draw_map(page->body, map, level, "incident");
     if (worst != NULL)
