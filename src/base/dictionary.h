@@ -58,6 +58,9 @@ int dictionary_add_pair(Dictionary *dictionary, int first, int second, bool *is_
 /* The word's number, or -1. */
 int dictionary_find(const Dictionary *dictionary, Span word);
 
+/* Starts to fetch the memory in which the word will be looked for. */
+void dictionary_prefetch(const Dictionary *dictionary, Span word);
+
 /* The numbers of all words, in the words' bytewise order. */
 int *dictionary_order(const Dictionary *dictionary);
 

@@ -125,12 +125,14 @@ static void add_row(const Datum *values, const bool *nulls, void *state)
     if (under_maintenance(log->maintenance, location, ts))
         return;
 
-    int number = dictionary_add(log->locations, location);
-    if (reader->is_recalling)
-        recall_time(reader, number, ts);
-    else
-        event_store_add(log->store, (Event){ts, number, kind_of(reader, values, nulls, is_failure),
-                                            (uint32)count});
+    if (reader->is_recalling) {
+        recall_time(reader, dictionary_add(log->locations, location), ts);
+    } else {
+        dictionary_prefetch(log->locations, location);
+        int kind = kind_of(reader, values, nulls, is_failure);
+        event_store_add(log->store,
+                        (Event){ts, dictionary_add(log->locations, location), kind, (uint32)count});
+    }
     if (!reader->is_second_relation)
         log->span = period_hull(log->span, (Period){ts, ts + 1});
     log->rows++;

@@ -55,4 +55,10 @@ static inline const Event *event_take(EventCursor *cursor, TimestampTz until)
     return event != NULL && event->ts <= until ? cursor->next++ : NULL;
 }
 
+/* After event_take, for prefetching: the event so many further on, or the last that is at hand. */
+static inline const Event *event_ahead(const EventCursor *cursor, int count)
+{
+    return cursor->next - 1 + Min(count, cursor->end - cursor->next);
+}
+
 #endif

@@ -78,7 +78,7 @@ static bool match_forms(Span location, const char *const *forms, int count, bool
 {
     int furthest = 0;
 
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && furthest < location.length; i++) {
         LocationPath path = {0};
         int reached = match_form(location, forms[i], dashed, &path);
         if (reached > furthest) {

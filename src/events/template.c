@@ -88,7 +88,7 @@ static bool announces_code(Span word)
                                         "errcode", "error_code", "signal"};
 
     for (size_t i = 0; i < lengthof(words); i++)
-        if (span_spells(word, words[i]))
+        if ((word.data[0] | 0x20) == words[i][0] && span_spells(word, words[i]))
             return true;
     return false;
 }

@@ -4,13 +4,15 @@
 #include "miscadmin.h"
 
 #include "base/memory.h"
+#include "events/tick_queue.h"
 #include "events/timeline.h"
 
 /* A time that is not set is DT_NOEND if it lies ahead, and DT_NOBEGIN if it lies behind. */
 typedef struct ScopeState {
     pairingheap_node node;
-    TimestampTz due; /* in the heap unless DT_NOEND */
+    TimestampTz due; /* for any reason but a tick; in the heap unless DT_NOEND */
     TimestampTz tick;
+    TimestampTz queued_tick;
     TimestampTz after_row;
     TimestampTz storm_end;
     TimestampTz last_row;
@@ -22,10 +24,12 @@ typedef struct ScopeState {
 struct Timeline {
     const EventLog *log;
     Schedule schedule;
+    int64 short_silence; /* before ticks thin out */
     Period period;
     EventCursor cursor;
     ScopeState *scopes;
     pairingheap *heap;
+    TickQueue ticks;
     ScopeState *judged; /* to be rescheduled, once the caller is done with its window */
 };
 
@@ -83,10 +87,25 @@ static TimestampTz tick_from(const Timeline *timeline, const ScopeState *scope, 
     return tick;
 }
 
+/* Most ticks need no division: the silence is too short to space them out. */
+static inline TimestampTz tick_after(const Timeline *timeline, const ScopeState *scope,
+                                     TimestampTz tick)
+{
+    const Schedule *schedule = &timeline->schedule;
+
+    if (elapsed(scope->last_row, tick) < timeline->short_silence)
+        return time_after(tick, schedule->clock);
+    return tick_from(timeline, scope, tick, tick + 1);
+}
+
 static void reschedule(Timeline *timeline, ScopeState *scope)
 {
-    TimestampTz due = Min(scope->tick, Min(scope->after_row, scope->storm_end));
+    TimestampTz due = Min(scope->after_row, scope->storm_end);
 
+    if (scope->tick != scope->queued_tick)
+        tick_queue_move(&timeline->ticks, (int)(scope - timeline->scopes), scope->queued_tick,
+                        scope->tick);
+    scope->queued_tick = scope->tick;
     if (timeline->schedule.windows != NULL)
         due = Min(due, window_closes_at(timeline->schedule.windows, &scope->queue));
     if (due == scope->due)
@@ -152,7 +171,7 @@ static void skip_to(Timeline *timeline, TimestampTz since, const WindowMark *mar
 static bool judge(Timeline *timeline, ScopeState *scope, Moment *moment)
 {
     const Schedule *schedule = &timeline->schedule;
-    TimestampTz ts = scope->due;
+    TimestampTz ts = Min(scope->due, scope->tick);
     TimestampTz closes_at =
         schedule->windows != NULL ? window_closes_at(schedule->windows, &scope->queue) : DT_NOEND;
 
@@ -166,7 +185,7 @@ static bool judge(Timeline *timeline, ScopeState *scope, Moment *moment)
                  .window = scope->queue.rows + scope->queue.start,
                  .window_rows = (int)(scope->queue.end - scope->queue.start)};
     if (scope->tick == ts)
-        scope->tick = tick_from(timeline, scope, ts, ts + 1);
+        scope->tick = tick_after(timeline, scope, ts);
     if (scope->after_row == ts)
         scope->after_row = DT_NOEND;
     if (scope->storm_end == ts)
@@ -183,15 +202,20 @@ Timeline *timeline_open(const EventLog *log, const Schedule *schedule, Period pe
 {
     Timeline *timeline = palloc(sizeof(Timeline));
 
-    *timeline = (Timeline){.log = log,
-                           .schedule = *schedule,
-                           .period = period,
-                           .cursor = event_cursor(log->store, DT_NOBEGIN),
-                           .scopes = budget_array(ScopeState, log->scopes->count, "scopes"),
-                           .heap = pairingheap_allocate(compare_due, NULL)};
+    *timeline =
+        (Timeline){.log = log,
+                   .schedule = *schedule,
+                   .short_silence = schedule->clock *
+                                    Min(schedule->patience, MAX_DURATION / Max(schedule->clock, 1)),
+                   .period = period,
+                   .cursor = event_cursor(log->store, DT_NOBEGIN),
+                   .scopes = budget_array(ScopeState, log->scopes->count, "scopes"),
+                   .heap = pairingheap_allocate(compare_due, NULL),
+                   .ticks = tick_queue_create(log->scopes->count)};
     for (int i = 0; i < log->scopes->count; i++) {
         ScopeState *scope = &timeline->scopes[i];
-        scope->due = scope->tick = scope->after_row = scope->storm_end = DT_NOEND;
+        scope->due = scope->tick = scope->queued_tick = scope->after_row = scope->storm_end =
+            DT_NOEND;
         scope->last_row = scope->last_failure = scope->last_moment = DT_NOBEGIN;
     }
 
@@ -214,11 +238,27 @@ TimestampTz timeline_mark(const Timeline *timeline, int scope, WindowMark *mark)
     return mark->waiting_rows > 0 ? queue->rows[queue->start].ts : DT_NOEND;
 }
 
-static TimestampTz next_due(const Timeline *timeline)
+static inline ScopeState *first_in_heap(const Timeline *timeline)
 {
-    return pairingheap_is_empty(timeline->heap)
-               ? DT_NOEND
-               : ((ScopeState *)pairingheap_first(timeline->heap))->due;
+    return (ScopeState *)timeline->heap->ph_root;
+}
+
+static inline TimestampTz next_due(const Timeline *timeline)
+{
+    const ScopeState *first = first_in_heap(timeline);
+
+    return Min(first != NULL ? first->due : DT_NOEND, timeline->ticks.time);
+}
+
+/* Some scope must be due. */
+static inline ScopeState *next_scope(const Timeline *timeline)
+{
+    ScopeState *first = first_in_heap(timeline);
+    ScopeState *ticking = &timeline->scopes[timeline->ticks.scope];
+
+    if (first == NULL || first->due > timeline->ticks.time)
+        return ticking;
+    return first->due < timeline->ticks.time ? first : Min(first, ticking);
 }
 
 bool timeline_next(Timeline *timeline, Moment *moment)
@@ -240,7 +280,7 @@ bool timeline_next(Timeline *timeline, Moment *moment)
         if (next_due(timeline) >= timeline->period.until)
             return false;
 
-        ScopeState *scope = (ScopeState *)pairingheap_first(timeline->heap);
+        ScopeState *scope = next_scope(timeline);
         if (!judge(timeline, scope, moment)) {
             reschedule(timeline, scope);
             continue;

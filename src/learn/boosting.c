@@ -9,10 +9,9 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "learn/bins.h"
-#include "learn/boosting.h"
+#include "learn/booster.h"
 
 #define MAX_TREES 5000
-#define MAX_DEPTH 8
 #define MAX_STEP 4.0
 #define MAX_LEAF 1e3
 #define ROW_SHARE 0.5
@@ -26,20 +25,6 @@
 #define SPLIT_COST 2
 #define DOUBT_COST 20
 #define FALLING_COST 20
-
-/*
- * Trees are complete, in heap order from 1: node n has children 2n and 2n + 1, and a row goes
- * right if its input exceeds the threshold. A node that does not split sends every row left.
- */
-struct Booster {
-    int width;
-    int trees;
-    int depth;
-    double base;
-    int *columns; /* trees x 2^depth, as the next two */
-    float *thresholds;
-    float *leaves;
-};
 
 typedef struct Sums {
     float gradient;
@@ -65,7 +50,7 @@ BoostingSettings boosting_settings(Options *options)
 
     if (options != NULL) {
         settings.trees = option_int(options, "trees", settings.trees, 1, MAX_TREES);
-        settings.depth = option_int(options, "depth", settings.depth, 1, MAX_DEPTH);
+        settings.depth = option_int(options, "depth", settings.depth, 1, MAX_TREE_DEPTH);
         settings.learning_rate =
             option_real(options, "learning_rate", settings.learning_rate, 1e-4, 1);
         settings.l2 = option_real(options, "l2", settings.l2, 1e-3, 1e6);
@@ -76,7 +61,7 @@ BoostingSettings boosting_settings(Options *options)
 void boosting_settings_transfer(Codec *codec, BoostingSettings *settings)
 {
     codec_int(codec, &settings->trees, 1, MAX_TREES);
-    codec_int(codec, &settings->depth, 1, MAX_DEPTH);
+    codec_int(codec, &settings->depth, 1, MAX_TREE_DEPTH);
     codec_double(codec, &settings->learning_rate, 1e-4, 1);
     codec_double(codec, &settings->l2, 1e-3, 1e6);
 }
@@ -301,47 +286,13 @@ Booster *booster_train(const Samples *samples, int last_positive, const Boosting
     return booster;
 }
 
-/* Several trees are walked together, so that the processor overlaps their loads. */
-#define TREES_AT_ONCE 8
-
-static inline float walk(const Booster *booster, int first_tree, int trees, const float *row)
-{
-    Size nodes = (Size)1 << booster->depth;
-    Size at[TREES_AT_ONCE];
-    float sum = 0;
-
-    for (int t = 0; t < trees; t++)
-        at[t] = 1;
-    for (int level = 0; level < booster->depth; level++)
-        for (int t = 0; t < trees; t++) {
-            Size node = (first_tree + t) * nodes + at[t];
-            at[t] = 2 * at[t] + (row[booster->columns[node]] > booster->thresholds[node]);
-        }
-    for (int t = 0; t < trees; t++)
-        sum += booster->leaves[(first_tree + t) * nodes + at[t] - nodes];
-    return sum;
-}
-
-void booster_predict(const Booster *booster, const float *inputs, int count, float *scores)
-{
-    for (int i = 0; i < count; i++) {
-        const float *row = inputs + (Size)i * booster->width;
-        int tree = 0;
-
-        scores[i] = (float)booster->base;
-        for (; tree + TREES_AT_ONCE <= booster->trees; tree += TREES_AT_ONCE)
-            scores[i] += walk(booster, tree, TREES_AT_ONCE, row);
-        scores[i] += walk(booster, tree, booster->trees - tree, row);
-    }
-}
-
 void booster_transfer(Codec *codec, Booster **stored, int width)
 {
     Booster *booster = *stored = codec_array(codec, *stored, 1, sizeof(Booster));
 
     booster->width = width;
     codec_int(codec, &booster->trees, 1, MAX_TREES);
-    codec_int(codec, &booster->depth, 1, MAX_DEPTH);
+    codec_int(codec, &booster->depth, 1, MAX_TREE_DEPTH);
     codec_double(codec, &booster->base, -MAX_LEAF, MAX_LEAF);
 
     int nodes = booster->trees << booster->depth;

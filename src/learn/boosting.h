@@ -25,7 +25,7 @@ Booster *booster_train(const Samples *samples, int last_positive, const Boosting
                        uint64 seed);
 
 /* Writes each row's log odds. */
-void booster_predict(const Booster *booster, const float *inputs, int count, float *scores);
+void booster_predict(Booster *booster, const float *inputs, int count, float *scores);
 
 void booster_transfer(Codec *codec, Booster **stored, int width);
 

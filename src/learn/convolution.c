@@ -103,11 +103,42 @@ VECTOR_KERNEL(convolve,
     }
 }
 
+static pg_attribute_always_inline float rescale(float input, float low, float high, float centre,
+                                                float scale)
+{
+    float value = Max(input, low);
+
+    return (Min(value, high) - centre) * scale;
+}
+
 static pg_attribute_always_inline float scaled(const Network *network, const float *row, Size i)
 {
-    float value = Max(row[i], network->low[i]);
+    return rescale(row[i], network->low[i], network->high[i], network->centre[i],
+                   network->scale[i]);
+}
 
-    return (Min(value, network->high[i]) - network->centre[i]) * network->scale[i];
+/* A vector of inputs at a time, whose scaling stays in registers for all the rows. */
+VECTOR_KERNEL(scale_rows,
+              (const Network *network, const float *restrict inputs, int rows,
+               float *restrict joined, Size stride),
+              network, inputs, rows, joined, stride)
+{
+    Size width = network->width;
+
+    for (Size next = 0; next < width; next += lanes) {
+        Size first = Min(next, width - lanes);
+        float low[AVX512_LANES], high[AVX512_LANES], centre[AVX512_LANES], scale[AVX512_LANES];
+
+        memcpy(low, network->low + first, lanes * sizeof(float));
+        memcpy(high, network->high + first, lanes * sizeof(float));
+        memcpy(centre, network->centre + first, lanes * sizeof(float));
+        memcpy(scale, network->scale + first, lanes * sizeof(float));
+        for (Size r = 0; r < (Size)rows; r++)
+#pragma GCC unroll 1
+            for (int i = 0; i < lanes; i++)
+                joined[r * stride + first + i] =
+                    rescale(inputs[r * width + first + i], low[i], high[i], centre[i], scale[i]);
+    }
 }
 
 VECTOR_KERNEL(scale_row,
@@ -124,6 +155,16 @@ VECTOR_KERNEL(scale_row,
         signal[2 * p] = scaled(network, row, plain_inputs + p);
         signal[2 * p + 1] = scaled(network, row, plain_inputs + window + p);
     }
+}
+
+void join_plain_inputs(const Network *network, const float *inputs, int rows, float *joined,
+                       Size stride)
+{
+    if (network->width >= AVX512_LANES)
+        scale_rows(network, inputs, rows, joined, stride);
+    else
+        for (Size r = 0; r < (Size)rows; r++)
+            scale_row(network, inputs + r * network->width, joined + r * stride, NULL);
 }
 
 void join_inputs(const Network *network, const float *row, Trace *trace, float *joined)

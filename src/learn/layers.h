@@ -101,6 +101,10 @@ Trace *traces_create(const Network *network, int count);
 /* Scales a row and convolves its matrix, which gives the first dense layer's inputs. */
 void join_inputs(const Network *network, const float *row, Trace *trace, float *joined);
 
+/* The same for several rows of a network with no window. They lie "stride" apart in "joined". */
+void join_plain_inputs(const Network *network, const float *inputs, int rows, float *joined,
+                       Size stride);
+
 /* Adds to the convolutions' gradient, given the loss's slope at each joined input. */
 void join_backward(const Network *network, Trace *trace, const float *slopes, float *gradient);
 

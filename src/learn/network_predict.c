@@ -8,6 +8,10 @@
  */
 #include "postgres.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #include "miscadmin.h"
 #include "port/pg_bswap.h"
 #include "utils/memutils.h"
@@ -53,6 +57,7 @@ typedef struct Scorer {
     int rows_at_once;
     float *joined;  /* rows x whole blocks */
     float *sums;    /* rows x WIDE_PANEL, for one panel */
+    float *columns; /* with one layer: its weights, classes x whole blocks */
     Terms terms[2]; /* layers take turns */
 } Scorer;
 
@@ -86,6 +91,17 @@ static Panels cut_panels(const Layer *layer, const float *parameters)
     return panels;
 }
 
+static float *cut_columns(const Layer *layer, const float *parameters)
+{
+    Size inputs = TYPEALIGN(BLOCK, layer->inputs), outputs = layer->outputs;
+    float *columns = aligned_words(outputs * inputs);
+
+    for (Size input = 0; input < (Size)layer->inputs; input++)
+        for (Size j = 0; j < outputs; j++)
+            columns[j * inputs + input] = parameters[layer->offset + input * outputs + j];
+    return columns;
+}
+
 static Scorer *scorer_create(Network *network)
 {
     MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(network));
@@ -107,6 +123,8 @@ static Scorer *scorer_create(Network *network)
         scorer->terms[i] = (Terms){.masks = budget_array(uint64, rows * blocks, "a network"),
                                    .used = budget_array(uint64, blocks, "a network"),
                                    .values = aligned_words(rows * blocks * BLOCK)};
+    if (network->depth == 1)
+        scorer->columns = cut_columns(&network->dense[0], network->parameters);
     MemoryContextSwitchTo(caller);
     return scorer;
 }
@@ -131,6 +149,42 @@ static pg_attribute_always_inline uint64 mask_of(const float *values, bool recti
     return mask;
 }
 
+static inline float *list_singly(float *listed, const float *block, uint64 mask)
+{
+    for (; mask != 0; mask &= mask - 1)
+        *listed++ = block[__builtin_ctzll(mask)];
+    return listed;
+}
+
+#ifdef __x86_64__
+FOR_AVX512 static inline uint64 mask_avx512(const float *values, bool rectify)
+{
+    uint64 mask = 0;
+
+    for (int i = 0; i < BLOCK; i += AVX512_LANES) {
+        __m512 some = _mm512_loadu_ps(values + i), zero = _mm512_setzero_ps();
+
+        mask |= (uint64)(rectify ? _mm512_cmp_ps_mask(some, zero, _CMP_GT_OQ)
+                                 : _mm512_cmp_ps_mask(some, zero, _CMP_NEQ_UQ))
+                << i;
+    }
+    return mask;
+}
+
+/* Writes up to a vector past the end that it returns. */
+FOR_AVX512 static inline float *list_avx512(float *listed, const float *block, uint64 mask)
+{
+    for (int i = 0; i < BLOCK; i += AVX512_LANES, mask >>= AVX512_LANES) {
+        _mm512_storeu_ps(listed, _mm512_maskz_compress_ps(mask, _mm512_loadu_ps(block + i)));
+        listed += __builtin_popcount((uint16)mask);
+    }
+    return listed;
+}
+#else
+#define mask_avx512 mask_of
+#define list_avx512 list_singly
+#endif
+
 /* Appends the first "count" values of each row. With "rectify", this is also their ReLU. */
 VECTOR_KERNEL(list_terms,
               (Terms * terms, const float *values, Size stride, int count, int rows, bool rectify),
@@ -145,12 +199,14 @@ VECTOR_KERNEL(list_terms,
         for (int r = 0; r < rows; r++) {
             const float *block = values + r * stride + first;
 
-            masks[r] = present & (rectify ? mask_of(block, true) : mask_of(block, false));
+            masks[r] = present & (lanes == AVX512_LANES ? mask_avx512(block, rectify)
+                                  : rectify             ? mask_of(block, true)
+                                                        : mask_of(block, false));
             used |= masks[r];
         }
         for (int r = 0; r < rows; r++)
-            for (uint64 mask = masks[r]; mask != 0; mask &= mask - 1)
-                *listed++ = values[r * stride + first + __builtin_ctzll(mask)];
+            listed = (lanes == AVX512_LANES ? list_avx512 : list_singly)(
+                listed, values + r * stride + first, masks[r]);
         terms->used[terms->blocks++] = used;
     }
     terms->count = listed - terms->values;
@@ -256,15 +312,36 @@ static Terms *empty_terms(Scorer *scorer, int layer)
     return terms;
 }
 
-static void predict_rows(Network *network, const float *inputs, int rows, float *probabilities)
+/* With no hidden layer a panel would be mostly padding, and listing terms costs more than it saves.
+ */
+VECTOR_KERNEL(sum_columns, (const Scorer *scorer, Size stride, int classes, int rows), scorer,
+              stride, classes, rows)
 {
-    Scorer *scorer = network->scorer;
-    Size stride = (Size)scorer->panels[0].blocks * BLOCK;
-    Terms *terms = empty_terms(scorer, 0);
+    typedef float Floats __attribute__((vector_size(AVX512_LANES * sizeof(float)), may_alias));
 
     for (Size r = 0; r < (Size)rows; r++)
-        join_inputs(network, inputs + r * network->width, scorer->trace,
-                    scorer->joined + r * stride);
+        for (Size j = 0; j < (Size)classes; j++) {
+            const Floats *row = (const Floats *)(scorer->joined + r * stride);
+            const Floats *column = (const Floats *)(scorer->columns + j * stride);
+            Floats even = {0}, odd = {0};
+            float sum = scorer->panels[0].biases[j];
+
+            for (Size i = 0; i < stride / AVX512_LANES; i += 2) {
+                even += row[i] * column[i];
+                odd += row[i + 1] * column[i + 1];
+            }
+            even += odd;
+            for (int i = 0; i < AVX512_LANES; i += 4)
+                sum += (even[i] + even[i + 1]) + (even[i + 2] + even[i + 3]);
+            scorer->sums[r * WIDE_PANEL + j] = sum;
+        }
+}
+
+static void sum_layers(const Network *network, Size stride, int rows)
+{
+    Scorer *scorer = network->scorer;
+    Terms *terms = empty_terms(scorer, 0);
+
     list_terms(terms, scorer->joined, stride, network->dense[0].inputs, rows, false);
     for (int i = 0; i < network->depth; i++) {
         const Panels *panels = &scorer->panels[i];
@@ -280,6 +357,23 @@ static void predict_rows(Network *network, const float *inputs, int rows, float 
         }
         terms = next;
     }
+}
+
+static void predict_rows(Network *network, const float *inputs, int rows, float *probabilities)
+{
+    Scorer *scorer = network->scorer;
+    Size stride = (Size)scorer->panels[0].blocks * BLOCK;
+
+    CHECK_FOR_INTERRUPTS();
+    if (network->window == 0)
+        join_plain_inputs(network, inputs, rows, scorer->joined, stride);
+    for (Size r = 0; r < (Size)rows && network->window > 0; r++)
+        join_inputs(network, inputs + r * network->width, scorer->trace,
+                    scorer->joined + r * stride);
+    if (scorer->columns != NULL)
+        sum_columns(scorer, stride, network->classes, rows);
+    else
+        sum_layers(network, stride, rows);
     for (Size r = 0; r < (Size)rows; r++) {
         float *out = probabilities + r * network->classes;
 

@@ -43,24 +43,6 @@ Closeness *closeness_open(const EventLog *log, int series, int64 horizon)
     return closeness;
 }
 
-static TimestampTz *copy_times(const TimestampTz *times, int64 count)
-{
-    TimestampTz *copy = budget_array(TimestampTz, count, WHAT);
-
-    return count > 0 ? memcpy(copy, times, count * sizeof(TimestampTz)) : copy;
-}
-
-Closeness *closeness_copy(const Closeness *original)
-{
-    Closeness *copy = palloc(sizeof(Closeness));
-
-    *copy = *original;
-    copy->on_board = copy_times(original->on_board, original->board_cells);
-    copy->capacity = original->board_cells;
-    copy->in_scope = copy_times(original->in_scope, (int64)copy->log->scopes->count * copy->series);
-    return copy;
-}
-
 /* A location on no board, such as a plain host, is a board to itself. */
 static int number_board(Boards *boards, Span location)
 {
@@ -97,26 +79,43 @@ static inline TimestampTz *board_times(Closeness *closeness, int location)
     return closeness->on_board + end - closeness->series;
 }
 
-static inline int follow(const Closeness *closeness, TimestampTz *latest, TimestampTz ts)
+/* Without a branch: the outcome is hard to foresee, and "latest" is seldom in the nearest cache. */
+static inline uint16 follow(double horizon, TimestampTz *latest, TimestampTz ts)
 {
     int64 gap = elapsed(*latest, ts);
+    int64 times = (int64)(horizon / (double)(gap + (gap == 0)));
 
     *latest = ts;
-    if (2 * gap > closeness->horizon)
-        return 0;
-    return (int)Min(MAX_CLOSENESS, (double)closeness->horizon / (double)Max(gap, 1));
+    return (uint16)(Min(times, MAX_CLOSENESS) & -(int64)(times >= 2));
 }
 
-void closeness_measure(Closeness *closeness, const Event *event, int series, int *measures)
+Measures closeness_measure(Closeness *closeness, const Event *event, int series)
 {
     TimestampTz *latest = board_times(closeness, event->location);
     int64 scope = closeness->log->scope_of[event->location];
+    double horizon = (double)closeness->horizon;
+    Measures measures = {0};
 
-    measures[SAME_KIND_IN_SCOPE] =
-        follow(closeness, &closeness->in_scope[scope * closeness->series + series], event->ts);
-    measures[SAME_KIND_ON_BOARD] = measures[ANY_KIND_ON_BOARD] = 0;
-    if (latest == NULL)
-        return;
-    measures[SAME_KIND_ON_BOARD] = follow(closeness, &latest[series], event->ts);
-    measures[ANY_KIND_ON_BOARD] = follow(closeness, &latest[ANY_SERIES], event->ts);
+    measures.of[SAME_KIND_IN_SCOPE] =
+        follow(horizon, &closeness->in_scope[scope * closeness->series + series], event->ts);
+    if (latest != NULL) {
+        measures.of[SAME_KIND_ON_BOARD] = follow(horizon, &latest[series], event->ts);
+        measures.of[ANY_KIND_ON_BOARD] = follow(horizon, &latest[ANY_SERIES], event->ts);
+    }
+    return measures;
+}
+
+void closeness_prefetch(const Closeness *closeness, const Event *soon, int series,
+                        const Event *later)
+{
+    int64 board = closeness->boards.of_location[soon->location];
+
+    __builtin_prefetch(&closeness->boards.of_location[later->location]);
+    __builtin_prefetch(&closeness->log->scope_of[later->location]);
+    if (board > 0) {
+        const TimestampTz *latest = closeness->on_board + (board - 1) * closeness->series;
+
+        __builtin_prefetch(&latest[ANY_SERIES]);
+        __builtin_prefetch(&latest[series]);
+    }
 }

@@ -14,18 +14,23 @@ enum {
     CLOSENESS_MEASURES,
 };
 
+typedef struct Measures {
+    uint16 of[CLOSENESS_MEASURES];
+} Measures;
+
 typedef struct Closeness Closeness;
 
 /* Events will be told apart by a series from 1 to series - 1. */
 Closeness *closeness_open(const EventLog *log, int series, int64 horizon);
 
-/* One that goes on from the same events, at its own speed. */
-Closeness *closeness_copy(const Closeness *original);
-
 /*
  * Takes every event, in order. Each measure is 0 if no such event came within half the horizon,
  * and otherwise how many times the gap fits into the horizon, up to a cap.
  */
-void closeness_measure(Closeness *closeness, const Event *event, int series, int *measures);
+Measures closeness_measure(Closeness *closeness, const Event *event, int series);
+
+/* Starts to fetch what two coming events will need; the series is that of the first. */
+void closeness_prefetch(const Closeness *closeness, const Event *soon, int series,
+                        const Event *later);
 
 #endif

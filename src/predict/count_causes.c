@@ -38,7 +38,7 @@ static Sorter sorter_of(const Counts *counts, Causes *scopes, int count)
         sorter.wanted[scopes[i].moment.scope] = i + 1;
     for (int i = 0; i < log->kind_count; i++)
         sorter.class_of[i] = dictionary_add_pair(
-            classes, counts->kinds[i].series[1],
+            classes, counts->kinds[i].own,
             2 * (int)log->kinds[i].severity + log->kinds[i].is_failure, &is_new);
     sorter.classes = classes->count;
     sorter.positions = budget_array(int, (Size)count * classes->count, WHAT);
@@ -76,20 +76,20 @@ static void sort_rows(const Sorter *sorter, const int *mined, TimestampTz ts)
     for (int span = counts->spans - 1; span >= 0; span--) {
         TimestampTz last = span_start(counts, span - 1, ts) - 1;
 
-        if (counts->backs[span].closeness != NULL)
+        if (counts->backs[span].has_closeness)
             closeness = closeness_from(counts, span_start(counts, span, ts));
         for (const Event *row; (row = event_take(&cursor, last)) != NULL;) {
             Cause *cause = cause_of(sorter, row);
-            int measures[CLOSENESS_MEASURES];
+            Measures measures = {0};
 
             if (closeness != NULL && row->count > 0)
-                closeness_measure(closeness, row, counts->kinds[row->kind].series[1], measures);
+                measures = closeness_measure(closeness, row, counts->kinds[row->kind].own);
             if (cause == NULL)
                 continue;
             cause_take_row(cause, row, mined);
             cause->events[span] += row->count;
             for (int i = 0; closeness != NULL && i < CLOSENESS_MEASURES; i++)
-                cause->closeness[i] += measures[i];
+                cause->closeness[i] += measures.of[i];
         }
         for (; incident < task->incidents.count && onset_of(task, incident) <= last; incident++) {
             Cause *cause = cause_of(sorter, &task->incidents.items[incident].first);
@@ -191,8 +191,10 @@ static void add_rows(const Counts *counts, const Cause *cause, double *table)
 {
     const KindSeries *kind = &counts->kinds[cause_row(cause, 0)->kind];
 
-    for (int i = 0; i < kind->count; i++)
-        add_column(counts, table + kind->series[i], counts->series, cause->events, cause->latest);
+    for (int series = 0; series < POOLED_SERIES; series++)
+        if (kind->pooled[series])
+            add_column(counts, table + series, counts->series, cause->events, cause->latest);
+    add_column(counts, table + kind->own, counts->series, cause->events, cause->latest);
     add_column(counts, table + SERIES_INCIDENTS, counts->series, cause->incidents,
                cause->latest_onset);
     for (int i = 0; i < CLOSENESS_MEASURES; i++)

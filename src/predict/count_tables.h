@@ -16,20 +16,32 @@ enum {
     SERIES_FIRST_WORD,
 };
 
-#define MAX_SERIES_OF_KIND 5
+/* The columns before the words: one vector, so that a row adds to its share without a branch. */
+#define POOLED_SERIES SERIES_FIRST_WORD
 
+/* What one event adds to each series. */
 typedef struct KindSeries {
-    bool is_sign;
-    int count;
-    int series[MAX_SERIES_OF_KIND]; /* SERIES_EVENTS, then the kind's own, then any others */
+    uint8 pooled[POOLED_SERIES]; /* 1 or 0, and 0 for its own series */
+    int own;
 } KindSeries;
+
+/* The closeness of the rows in the short span and some after it, in order. A ring. */
+typedef struct Measured {
+    MemoryContext context;
+    Closeness *closeness;
+    EventCursor cursor;
+    Measures *items;
+    int64 size; /* a power of two */
+    int64 count;
+} Measured;
 
 /* Where the adding has got to, or the taking out for one span. */
 typedef struct Edge {
     int64 lag;
     EventCursor cursor;
     int incident;
-    Closeness *closeness; /* only where closeness is added or taken out */
+    bool has_closeness;
+    int64 measured; /* how many rows it has added or taken out with their closeness */
 } Edge;
 
 struct Counts {
@@ -38,8 +50,12 @@ struct Counts {
     int series;
     int spans;
     KindSeries *kinds;
+    TimestampTz now;
     Edge front;
     Edge backs[MAX_SPANS];
+    Measured measured;
+    float recency_unit; /* per microsecond */
+    float longest_recency;
     Size table_size;
     double *tables;  /* one for each scope, then the quiet scope's */
     double *machine; /* a table of MACHINE_SERIES columns, or NULL if it gives no inputs */
@@ -73,8 +89,8 @@ static inline void add_closeness(const Counts *counts, double *table, const Kind
     double *sums = table + (Size)(closeness_row(counts->spans) + measure) * counts->series;
 
     sums[SERIES_EVENTS] += amount;
-    sums[kind->series[1]] += amount;
-    sums[SERIES_SIGNS] += kind->is_sign ? amount : 0;
+    sums[kind->own] += amount;
+    sums[SERIES_SIGNS] += kind->pooled[SERIES_SIGNS] * amount;
 }
 
 void table_clear(const Counts *counts, double *table, int series);

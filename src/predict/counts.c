@@ -8,7 +8,12 @@
 
 #include <math.h>
 
+#include "learn/vectors.h"
 #include "predict/count_tables.h"
+
+/* Measuring many rows in one go lets their cache misses overlap. */
+#define MEASURED_AT_ONCE 256
+#define ROWS_AHEAD 8
 
 enum {
     HOUR_OF_DAY,
@@ -17,6 +22,17 @@ enum {
     DAY_COSINE,
     CALENDAR_INPUTS,
 };
+
+/* Log2(1 + x), exact at powers of two and linear between: the same on every machine, and quick. */
+static inline float magnitude(float x)
+{
+    union {
+        float value;
+        int32 bits;
+    } number = {1 + x}, one = {1};
+
+    return (float)(number.bits - one.bits) * 0x1p-23F;
+}
 
 static int series_count(const Vocabulary *vocabulary)
 {
@@ -49,65 +65,109 @@ bool counts_is_particular(const Settings *settings, const Vocabulary *vocabulary
 
 static KindSeries series_of(const Vocabulary *vocabulary, const Kind *kind, int word)
 {
-    KindSeries of = {
-        word >= 0 && word < vocabulary->signs, 2, {SERIES_EVENTS, SERIES_FIRST_WORD + word}};
+    KindSeries of = {.pooled = {[SERIES_EVENTS] = 1,
+                                [SERIES_FAILURES] = kind->is_failure,
+                                [SERIES_SIGNS] = word >= 0 && word < vocabulary->signs},
+                     .own = SERIES_FIRST_WORD + word};
 
-    if (of.is_sign)
-        of.series[of.count++] = SERIES_SIGNS;
-    if (kind->is_failure)
-        of.series[of.count++] = SERIES_FAILURES;
     if (kind->severity >= SEVERITY_WARNING)
-        of.series[of.count++] = SERIES_WARNINGS + (int)kind->severity - SEVERITY_WARNING;
+        of.pooled[SERIES_WARNINGS + kind->severity - SEVERITY_WARNING] = 1;
     return of;
 }
 
-/* Adds to the spans from "first" to before "end". What is added, not taken out, is the latest. */
-static pg_attribute_always_inline void tally(const Counts *counts, double *column, Size width,
-                                             int first, int end, bool adds, TimestampTz ts,
-                                             double amount)
+static void grow_ring(Measured *measured, int64 oldest)
 {
-    for (int span = first; span < end; span++)
-        column[span * width] += adds ? amount : -amount;
-    if (adds)
-        column[latest_row(counts->spans) * width] = (double)ts;
+    MemoryContext caller = MemoryContextSwitchTo(measured->context);
+    int64 size = Max(2 * measured->size, 2 * MEASURED_AT_ONCE);
+    Measures *items = budget_array(Measures, size, "the events of a short span");
+
+    for (int64 i = oldest; i < measured->count; i++)
+        items[i & (size - 1)] = measured->items[i & (measured->size - 1)];
+    if (measured->items != NULL)
+        pfree(measured->items);
+    measured->items = items;
+    measured->size = size;
+    MemoryContextSwitchTo(caller);
 }
 
-static pg_attribute_always_inline void advance(const Counts *counts, Edge *edge, int first, int end,
+static void measure_more(Counts *counts)
+{
+    Measured *measured = &counts->measured;
+    int64 oldest = counts->backs[short_span(counts->task->settings)].measured;
+    int64 end = measured->count + MEASURED_AT_ONCE;
+    const Event *event;
+
+    if (end - oldest > measured->size)
+        grow_ring(measured, oldest);
+    while (measured->count < end && (event = event_take(&measured->cursor, DT_NOEND)) != NULL) {
+        const Event *soon = event_ahead(&measured->cursor, ROWS_AHEAD);
+
+        closeness_prefetch(measured->closeness, soon, counts->kinds[soon->kind].own,
+                           event_ahead(&measured->cursor, 2 * ROWS_AHEAD));
+        if (event->count > 0)
+            measured->items[measured->count++ & (measured->size - 1)] =
+                closeness_measure(measured->closeness, event, counts->kinds[event->kind].own);
+    }
+}
+
+/*
+ * Adds to the first columns of a table, in the spans from "first" to before "end". What is added,
+ * not taken out, is also the latest.
+ */
+static pg_attribute_always_inline void tally(const Counts *counts, double *table, Size width,
+                                             const uint8 *shares, int columns, int first, int end,
+                                             bool adds, TimestampTz ts, double amount)
+{
+    double *latest = table + latest_row(counts->spans) * width;
+    double amounts[POOLED_SERIES];
+
+    for (int i = 0; i < columns; i++)
+        amounts[i] = shares[i] * (adds ? amount : -amount);
+    for (int span = first; span < end; span++)
+        for (int i = 0; i < columns; i++)
+            table[span * width + i] += amounts[i];
+    for (int i = 0; adds && i < columns; i++)
+        latest[i] = amounts[i] > 0 ? (double)ts : latest[i];
+}
+
+static pg_attribute_always_inline void advance(Counts *counts, Edge *edge, int first, int end,
                                                bool adds, TimestampTz until)
 {
+    static const uint8 whole[] = {1};
     const Task *task = counts->task;
     double *machine = counts->machine;
+    Measured *measured = &counts->measured;
     const Event *event;
 
     while ((event = event_take(&edge->cursor, until)) != NULL) {
+        __builtin_prefetch(&task->log->scope_of[event_ahead(&edge->cursor, ROWS_AHEAD)->location]);
         if (event->count == 0)
             continue;
         const KindSeries *kind = &counts->kinds[event->kind];
         double *table = table_of(counts, task->log->scope_of[event->location]);
-        for (int i = 0; i < kind->count; i++) {
-            int series = kind->series[i];
-
-            tally(counts, table + series, counts->series, first, end, adds, event->ts,
-                  event->count);
-            if (machine != NULL && series < MACHINE_SERIES)
-                tally(counts, machine + series, MACHINE_SERIES, first, end, adds, event->ts,
-                      event->count);
-        }
-        if (edge->closeness == NULL)
+        tally(counts, table, counts->series, kind->pooled, POOLED_SERIES, first, end, adds,
+              event->ts, event->count);
+        tally(counts, table + kind->own, counts->series, whole, 1, first, end, adds, event->ts,
+              event->count);
+        if (machine != NULL)
+            tally(counts, machine, MACHINE_SERIES, kind->pooled, MACHINE_SERIES, first, end, adds,
+                  event->ts, event->count);
+        if (!edge->has_closeness)
             continue;
 
-        int measures[CLOSENESS_MEASURES];
-        closeness_measure(edge->closeness, event, kind->series[1], measures);
+        if (adds && edge->measured == measured->count)
+            measure_more(counts);
+        const uint16 *measures = measured->items[edge->measured++ & (measured->size - 1)].of;
         for (int i = 0; i < CLOSENESS_MEASURES; i++)
             add_closeness(counts, table, kind, i, adds ? measures[i] : -measures[i]);
     }
     for (; edge->incident < task->incidents.count && onset_of(task, edge->incident) <= until;
          edge->incident++) {
         const Incident *incident = &task->incidents.items[edge->incident];
-        tally(counts, table_of(counts, incident->scope) + SERIES_INCIDENTS, counts->series, first,
-              end, adds, incident->first.ts, 1);
+        tally(counts, table_of(counts, incident->scope) + SERIES_INCIDENTS, counts->series, whole,
+              1, first, end, adds, incident->first.ts, 1);
         if (machine != NULL)
-            tally(counts, machine + SERIES_INCIDENTS, MACHINE_SERIES, first, end, adds,
+            tally(counts, machine + SERIES_INCIDENTS, MACHINE_SERIES, whole, 1, first, end, adds,
                   incident->first.ts, 1);
     }
 }
@@ -126,11 +186,10 @@ Closeness *closeness_from(const Counts *counts, TimestampTz since)
     int64 horizon = primary_horizon(counts->task->settings);
     Closeness *closeness = closeness_open(counts->task->log, counts->series, horizon);
     EventCursor cursor = event_cursor(counts->task->log->store, time_before(since, horizon));
-    int measures[CLOSENESS_MEASURES];
 
     for (const Event *event; (event = event_take(&cursor, since - 1)) != NULL;)
         if (event->count > 0)
-            closeness_measure(closeness, event, counts->kinds[event->kind].series[1], measures);
+            closeness_measure(closeness, event, counts->kinds[event->kind].own);
     return closeness;
 }
 
@@ -147,7 +206,7 @@ static void accumulate_spans(const Counts *counts, double *table, int series)
 }
 
 /* Each row is met once, under the shortest span that holds it. */
-static void fill_tables(Counts *counts, TimestampTz ts)
+VECTOR_KERNEL(fill_tables, (Counts * counts, TimestampTz ts), counts, ts)
 {
     const Task *task = counts->task;
 
@@ -157,8 +216,10 @@ static void fill_tables(Counts *counts, TimestampTz ts)
 
         start_edge(task, &counts->backs[span], since);
         if (counts->layout == COUNTS_BY_SPAN && span == short_span(task->settings)) {
-            counts->front.closeness = closeness_from(counts, since);
-            counts->backs[span].closeness = closeness_copy(counts->front.closeness);
+            counts->front.has_closeness = counts->backs[span].has_closeness = true;
+            counts->measured = (Measured){.context = CurrentMemoryContext,
+                                          .closeness = closeness_from(counts, since),
+                                          .cursor = event_cursor(task->log->store, since)};
         }
         advance(counts, &counts->front, span, span + 1, true, span_start(counts, span - 1, ts) - 1);
     }
@@ -187,6 +248,9 @@ Counts *counts_open(const Task *task, const Vocabulary *vocabulary, CountLayout 
         counts->backs[span].lag = layout == COUNTS_BY_PERIOD
                                       ? (span + 1) * primary_horizon(settings)
                                       : settings->spans[span];
+    counts->recency_unit = 120 / (float)primary_horizon(settings);
+    counts->longest_recency =
+        magnitude((float)counts->backs[counts->spans - 1].lag * counts->recency_unit);
 
     counts->table_size = (Size)(latest_row(counts->spans) + 1) * counts->series;
     counts->tables =
@@ -198,6 +262,7 @@ Counts *counts_open(const Task *task, const Vocabulary *vocabulary, CountLayout 
         table_clear(counts, counts->machine, MACHINE_SERIES);
     }
     fill_tables(counts, since);
+    counts->now = since;
     return counts;
 }
 
@@ -211,18 +276,8 @@ int64 counts_reach(const Settings *settings, CountLayout layout)
     return longest + Max(horizon / 2, settings->gap) + 1;
 }
 
-/* Log2(1 + x), exact at powers of two and linear between: the same on every machine, and quick. */
-static inline float magnitude(float x)
-{
-    union {
-        float value;
-        int32 bits;
-    } number = {1 + x}, one = {1};
-
-    return (float)(number.bits - one.bits) * 0x1p-23F;
-}
-
-static inline float *put_magnitudes(float *restrict inputs, const double *restrict sums, int count)
+static pg_attribute_always_inline float *put_magnitudes(float *restrict inputs,
+                                                        const double *restrict sums, int count)
 {
     for (int i = 0; i < count; i++)
         inputs[i] = magnitude((float)sums[i]);
@@ -230,14 +285,17 @@ static inline float *put_magnitudes(float *restrict inputs, const double *restri
 }
 
 /* Highest for a row at this moment, and 0 for none within the longest span. */
-static inline float *put_recency(const Counts *counts, float *restrict inputs,
-                                 const double *restrict latest, int count, TimestampTz ts)
+static pg_attribute_always_inline float *put_recency(const Counts *counts, float *restrict inputs,
+                                                     const double *restrict latest, int count,
+                                                     TimestampTz ts)
 {
-    float per_unit = 120 / (float)primary_horizon(counts->task->settings);
-    float longest = magnitude((float)counts->backs[counts->spans - 1].lag * per_unit);
+    float per_unit = counts->recency_unit, longest = counts->longest_recency;
 
+    /* In one loop, the product would be fused with the sum, and round differently by processor. */
+    for (int i = 0; i < count; i++)
+        inputs[i] = (float)((double)ts - latest[i]) * per_unit;
     for (int i = 0; i < count; i++) {
-        float recency = longest - magnitude((float)((double)ts - latest[i]) * per_unit);
+        float recency = longest - magnitude(inputs[i]);
         inputs[i] = recency > 0 ? recency : 0;
     }
     return inputs + count;
@@ -257,8 +315,9 @@ static void put_calendar(float *inputs, TimestampTz ts)
     inputs[DAY_COSINE] = cosf(2 * (float)M_PI * of_day);
 }
 
-static inline void put_by_span(const Counts *counts, const double *table, const double *machine,
-                               TimestampTz ts, float *inputs)
+static pg_attribute_always_inline void put_by_span(const Counts *counts, const double *table,
+                                                   const double *machine, TimestampTz ts,
+                                                   float *inputs)
 {
     int sums = latest_row(counts->spans) * counts->series;
 
@@ -284,8 +343,10 @@ static void put_by_period(const Counts *counts, const double *table, TimestampTz
                 table + (Size)latest_row(counts->spans) * counts->series + SERIES_FAILURES, 1, ts);
 }
 
-void table_inputs(const Counts *counts, const double *table, const double *machine, TimestampTz ts,
-                  float *inputs)
+VECTOR_KERNEL(put_inputs,
+              (const Counts *counts, const double *table, const double *machine, TimestampTz ts,
+               float *inputs),
+              counts, table, machine, ts, inputs)
 {
     if (counts->layout == COUNTS_BY_SPAN)
         put_by_span(counts, table, machine, ts, inputs);
@@ -293,13 +354,26 @@ void table_inputs(const Counts *counts, const double *table, const double *machi
         put_by_period(counts, table, ts, inputs);
 }
 
-void counts_inputs(Counts *counts, int scope, TimestampTz ts, float *inputs)
+void table_inputs(const Counts *counts, const double *table, const double *machine, TimestampTz ts,
+                  float *inputs)
+{
+    put_inputs(counts, table, machine, ts, inputs);
+}
+
+VECTOR_KERNEL(advance_edges, (Counts * counts, TimestampTz ts), counts, ts)
 {
     advance(counts, &counts->front, 0, counts->spans, true, ts);
     for (int span = 0; span < counts->spans; span++)
         advance(counts, &counts->backs[span], span, span + 1, false,
                 time_before(ts, counts->backs[span].lag));
-    table_inputs(counts, table_of(counts, scope), counts->machine, ts, inputs);
+    counts->now = ts;
+}
+
+void counts_inputs(Counts *counts, int scope, TimestampTz ts, float *inputs)
+{
+    if (ts != counts->now)
+        advance_edges(counts, ts);
+    put_inputs(counts, table_of(counts, scope), counts->machine, ts, inputs);
 }
 
 float recent_failure_score(const Settings *settings, const Vocabulary *vocabulary,

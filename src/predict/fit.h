@@ -32,7 +32,7 @@ typedef struct Scores {
 } Scores;
 
 /* Rows of inputs, and their scores. */
-#define BATCH_SIZE 128
+#define BATCH_SIZE 32
 typedef struct InputBatch {
     int count;
     int width;
