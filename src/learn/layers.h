@@ -70,22 +70,6 @@ void network_widths_transfer(Codec *codec, NetworkSettings *settings);
 #define BFLOAT16_BITS 0xFFFF0000U
 void network_round_weights(Network *network);
 
-static inline uint32 float_bits(float value)
-{
-    uint32 bits;
-
-    memcpy(&bits, &value, sizeof(bits));
-    return bits;
-}
-
-static inline float bits_float(uint32 bits)
-{
-    float value;
-
-    memcpy(&value, &bits, sizeof(value));
-    return value;
-}
-
 /* In place. Gives probabilities for any logits, even those that overflowed. */
 void softmax(float *logits, int classes);
 

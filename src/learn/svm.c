@@ -13,8 +13,8 @@
 
 #include "base/job.h"
 #include "base/memory.h"
-#include "learn/vectors.h"
 #include "learn/svm.h"
+#include "learn/vectors.h"
 
 #define WHAT "an SVM"
 #define MIN_SAMPLE 10
@@ -25,6 +25,10 @@
 
 /* Vectors lie in blocks of this many, input by input, so that one pass gives as many distances. */
 #define BLOCK 64
+
+/* Rows share a block while it is in the cache, and those of a tile while it is in registers. */
+#define ROWS_AT_ONCE 32
+#define TILE_ROWS 4
 
 struct Svm {
     int width;
@@ -74,34 +78,68 @@ static void standardise(const Svm *svm, const float *inputs, float *scaled)
 /* exp(-x) for x >= 0, to six digits: libm's expf can't be vectorised. */
 static inline float decay(float x)
 {
-    float doublings = (x < 80 ? x : 80) * -1.44269504f;
+    /* Such floats order as their bits do, and GCC vectorises only the integers' minimum. */
+    float doublings = bits_float(Min(float_bits(x), float_bits(80))) * -1.44269504f;
     int whole = (int)(doublings - 0.5f);
     float r = (doublings - (float)whole) * 0.693147181f;
-    union {
-        int32 bits;
-        float value;
-    } power = {(whole + 127) << 23};
 
-    return power.value *
+    return bits_float((uint32)(whole + 127) << 23) *
            (1 + r * (1 + r * (0.5f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f + r / 720))))));
 }
 
-/* Writes padded(count) values. */
-VECTOR_KERNEL(kernel_row, (const Svm *svm, const float *restrict scaled, float *restrict kernel),
-              svm, scaled, kernel)
+/* Squared distances from TILE_ROWS rows to "span" vectors of a block, summed in registers. */
+static pg_attribute_always_inline void measure_tile(const float *vectors, int span,
+                                                    const float *scaled, Size width,
+                                                    float distances[TILE_ROWS][BLOCK], int first)
 {
-    const float *restrict vectors = svm->vectors;
+    float sums[TILE_ROWS][BLOCK] = {0};
+
+    for (Size i = 0; i < width; i++, vectors += BLOCK)
+        for (Size r = 0; r < TILE_ROWS; r++)
+/* Keeps GCC from unrolling a short span into scalars before it vectorises. */
+#pragma GCC unroll 4
+            for (int j = 0; j < span; j++) {
+                float apart = vectors[first + j] - scaled[r * width + i];
+
+                sums[r][j] += apart * apart;
+            }
+    for (int r = 0; r < TILE_ROWS; r++)
+        for (int j = 0; j < span; j++)
+            distances[r][first + j] = sums[r][j];
+}
+
+/* Some standardised rows, and then each one's kernel value with every vector. */
+typedef struct KernelRows {
+    float *scaled;  /* ROWS_AT_ONCE x width */
+    float *kernels; /* ROWS_AT_ONCE x padded(count) */
+} KernelRows;
+
+static KernelRows kernel_rows_create(const Svm *svm)
+{
+    float *room = budget_array(float, ROWS_AT_ONCE *((Size)svm->width + padded(svm->count)), WHAT);
+
+    return (KernelRows){room, room + ROWS_AT_ONCE * (Size)svm->width};
+}
+
+/* A row's values do not depend on the other rows, to the last bit. */
+VECTOR_KERNEL(fill_kernels, (const Svm *svm, KernelRows rows, int count), svm, rows, count)
+{
+    Size width = svm->width, stride = padded(svm->count);
     float gamma = (float)svm->gamma;
+    int span = lanes == AVX512_LANES ? BLOCK : 2 * lanes;
 
-    for (int first = 0; first < svm->count; first += BLOCK) {
-        float distances[BLOCK] = {0};
+    for (Size block = 0; block < stride; block += BLOCK)
+        for (Size tile = 0; tile < (Size)count; tile += TILE_ROWS) {
+            float distances[TILE_ROWS][BLOCK];
 
-        for (int i = 0; i < svm->width; i++, vectors += BLOCK)
-            for (int j = 0; j < BLOCK; j++)
-                distances[j] += (vectors[j] - scaled[i]) * (vectors[j] - scaled[i]);
-        for (int j = 0; j < BLOCK; j++)
-            kernel[first + j] = decay(gamma * distances[j]);
-    }
+            CHECK_FOR_INTERRUPTS();
+            for (int first = 0; first < BLOCK; first += span)
+                measure_tile(svm->vectors + block * width, span, rows.scaled + tile * width, width,
+                             distances, first);
+            for (Size r = 0; r < TILE_ROWS; r++)
+                for (Size j = 0; j < BLOCK; j++)
+                    rows.kernels[(tile + r) * stride + block + j] = decay(gamma * distances[r][j]);
+        }
 }
 
 static void set_vectors(Svm *svm, const Samples *samples, const int64 *rows, int count)
@@ -168,16 +206,22 @@ static struct svm_problem pose_problem(const Svm *svm, const Samples *samples, c
     int count = svm->count;
     struct svm_problem problem = {count, budget_array(double, count, WHAT),
                                   budget_array(struct svm_node *, count, WHAT)};
-    float *scaled = budget_array(float, svm->width + padded(count), WHAT);
-    float *kernel = scaled + svm->width;
+    KernelRows some = kernel_rows_create(svm);
 
     budget_check((double)count * count * sizeof(struct svm_node), WHAT);
     for (int v = 0; v < count; v++) {
         struct svm_node *nodes = problem.x[v] = palloc((count + 2) * sizeof(struct svm_node));
+        const float *kernel = some.kernels + (Size)(v % ROWS_AT_ONCE) * padded(count);
 
-        job_progress("training an SVM", (double)v / count);
-        standardise(svm, samples->inputs + rows[v] * svm->width, scaled);
-        kernel_row(svm, scaled, kernel);
+        if (v % ROWS_AT_ONCE == 0) {
+            Size next = Min(ROWS_AT_ONCE, count - v);
+
+            job_progress("training an SVM", (double)v / count);
+            for (Size r = 0; r < next; r++)
+                standardise(svm, samples->inputs + rows[v + r] * svm->width,
+                            some.scaled + r * svm->width);
+            fill_kernels(svm, some, (int)next);
+        }
         nodes[0] = (struct svm_node){0, v + 1};
         for (int j = 0; j < count; j++)
             nodes[j + 1] = (struct svm_node){j + 1, kernel[j]};
@@ -261,8 +305,8 @@ VECTOR_KERNEL(weigh,
 {
     float sums[BLOCK] = {0}, sum = 0;
 
-    for (int first = 0; first < count; first += BLOCK)
-        for (int j = 0; j < BLOCK; j++)
+    for (Size first = 0; first < (Size)count; first += BLOCK)
+        for (Size j = 0; j < BLOCK; j++)
             sums[j] += kernel[first + j] * coefficients[first + j];
     for (int j = 0; j < BLOCK; j++)
         sum += sums[j];
@@ -271,20 +315,24 @@ VECTOR_KERNEL(weigh,
 
 void svm_score(const Svm *svm, const float *inputs, int64 count, float *scores)
 {
-    float *scaled = budget_array(float, svm->width + padded(svm->count), WHAT);
-    float *kernel = scaled + svm->width;
+    KernelRows some = kernel_rows_create(svm);
 
-    for (int64 row = 0; row < count; row++) {
+    for (int64 first = 0; first < count; first += ROWS_AT_ONCE) {
+        int rows = (int)Min(ROWS_AT_ONCE, count - first);
+
         CHECK_FOR_INTERRUPTS();
-        standardise(svm, inputs + row * svm->width, scaled);
-        kernel_row(svm, scaled, kernel);
+        for (Size r = 0; r < (Size)rows; r++)
+            standardise(svm, inputs + (first + r) * svm->width, some.scaled + r * svm->width);
+        fill_kernels(svm, some, rows);
+        for (Size r = 0; r < (Size)rows; r++) {
+            float score;
 
-        float score;
-        weigh(kernel, svm->coefficients, svm->count, &score);
-        score += (float)svm->offset;
-        scores[row] = isfinite(score) ? score : 0;
+            weigh(some.kernels + r * padded(svm->count), svm->coefficients, svm->count, &score);
+            score += (float)svm->offset;
+            scores[first + r] = isfinite(score) ? score : 0;
+        }
     }
-    pfree(scaled);
+    pfree(some.scaled);
 }
 
 void svm_transfer(Codec *codec, Svm **stored, int width)

@@ -1,4 +1,8 @@
-/* Kernels that are written once, compiled for several instruction sets, and picked at run time. */
+/*
+ * Kernels that are written once, compiled for several instruction sets, and picked at run time.
+ * PostgreSQL compiles with -fwrapv, under which an index that is a sum of ints is not vectorised:
+ * use Size.
+ */
 #ifndef RASFP_LEARN_VECTORS_H
 #define RASFP_LEARN_VECTORS_H
 
@@ -16,6 +20,22 @@ extern int vector_lanes;
 #define FOR_AVX2
 #define FOR_AVX512
 #endif
+
+static inline uint32 float_bits(float value)
+{
+    uint32 bits;
+
+    memcpy(&bits, &value, sizeof(bits));
+    return bits;
+}
+
+static inline float bits_float(uint32 bits)
+{
+    float value;
+
+    memcpy(&value, &bits, sizeof(value));
+    return value;
+}
 
 #define WITHOUT_PARENTHESES(...) __VA_ARGS__
 
