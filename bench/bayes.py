@@ -7,7 +7,6 @@ fresh. RSCRIPT names an R with bnlearn other than the one beside this Python.
 import json
 import os
 import re
-import secrets
 import subprocess
 import sys
 import tempfile
@@ -18,11 +17,11 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 import numpy as np
-from harness import connection, race, real_data, report, sql, target
+from harness import connection, race, real_data, report, seed, sql, target
 
 ROWS = 20_000
-SAMPLES = int(os.environ.get("SAMPLES", "5"))
-SEED = int(os.environ.get("SEED", secrets.randbelow(10**6)))
+SAMPLES = int(os.environ.get("SAMPLES", "3"))
+SEED = seed()
 RSCRIPT = os.environ.get("RSCRIPT", str(Path(sys.executable).with_name("Rscript")))
 BNLEARN_SCORES = {"k2": "k2", "bdeu": "bde", "bic": "bic"}
 
@@ -104,9 +103,14 @@ def graph_score(edges: Edges, score: str) -> float:
     return score_of(learn(score=score, required=sorted(edges), search=False, max_parents=12))
 
 
-def bnlearn(rows: np.ndarray, edges: Edges, script: str) -> list[float]:
-    """Runs R with the data frame "rows" and the network "graph", and returns what it prints."""
+def r_graph(edges: Edges) -> str:
+    """R's expression for that network over the data frame "rows"."""
     arcs = ", ".join(f"'V{parent}', 'V{child}'" for parent, child in edges)
+    return f"`arcs<-`(empty.graph(names(rows)), value = matrix(c({arcs}), ncol = 2, byrow = TRUE))"
+
+
+def bnlearn(rows: np.ndarray, script: str) -> list[float]:
+    """Runs R with the data frame "rows", and returns what it prints."""
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(Path(folder, "rows.csv"), rows, fmt="%d", delimiter=",")
         Path(folder, "run.R").write_text(f"""
@@ -114,19 +118,17 @@ def bnlearn(rows: np.ndarray, edges: Edges, script: str) -> list[float]:
             options(digits = 15)
             set.seed({SEED})
             rows <- read.csv("rows.csv", header = FALSE, colClasses = "factor")
-            graph <- empty.graph(names(rows))
-            arcs(graph) <- matrix(c({arcs}), ncol = 2, byrow = TRUE)
             {script}""")
         output = subprocess.check_output([RSCRIPT, "run.R"], cwd=folder, text=True)
     return [float(word) for word in output.split()]
 
 
-def hill_climb(rows: np.ndarray, edges: Edges, arguments: str) -> list[float]:
+def hill_climb(rows: np.ndarray, arguments: str) -> list[float]:
     """bnlearn's seconds, with the rows in memory, and its BIC score."""
     script = f"""
         seconds <- system.time(found <- hc(rows, score = "bic", {arguments}))[["elapsed"]]
         cat(seconds, score(found, rows, type = "bic"))"""
-    return bnlearn(rows, edges, script)
+    return bnlearn(rows, script)
 
 
 def compare(found: Edges, truth: Edges) -> str:
@@ -139,20 +141,19 @@ def check_reference(name: str, network: Network) -> None:
     rows, truth = network.sample(ROWS, SEED), network.edges()
     load(rows)
     print(f"\n{name}: {len(network.parents)} nodes, {ROWS:,} simulated rows")
+    ours, script = [], ""
     for score, peer_name in BNLEARN_SCORES.items():
-        model = learn(score=score)
-        script = f'cat(score(graph, rows, type = "{peer_name}"))'
-        true_score = graph_score(truth, score)
-        error = max(
-            abs(ours / bnlearn(rows, edges, script)[0] - 1)
-            for ours, edges in [(score_of(model), edges_of(model)), (true_score, truth)]
-        )
+        model, true_score = learn(score=score), graph_score(truth, score)
+        for value, edges in (score_of(model), edges_of(model)), (true_score, truth):
+            ours.append(value)
+            script += f'cat(score({r_graph(edges)}, rows, type = "{peer_name}"), "")\n'
         print(
             f"  {score:<5}{compare(edges_of(model), truth):<30}"
-            f"{score_of(model) - true_score:+9.1f} on the true graph's score; "
-            f"scores within {error:.0e} of bnlearn's"
+            f"{score_of(model) - true_score:+9.1f} on the true graph's score"
         )
-        assert error < 1e-9, "the scores differ from bnlearn's"
+    error = max(abs(a / b - 1) for a, b in zip(ours, bnlearn(rows, script), strict=True))
+    print(f"  scores within {error:.0e} of bnlearn's")
+    assert error < 1e-9, "the scores differ from bnlearn's"
     load(rows, missing=0.05)
     print(f"  bic  {compare(edges_of(learn(score='bic')), truth)}, with 5% of the levels NULL")
 
@@ -160,15 +161,15 @@ def check_reference(name: str, network: Network) -> None:
 def time_alarm(network: Network) -> None:
     print(f"\nalarm, {ROWS:,} simulated rows, BIC: seconds, and score less the true graph's")
     ratios, reached, truth = [], 0, network.edges()
-    for seed in range(SEED + 1, SEED + 1 + SAMPLES):
-        rows = network.sample(ROWS, seed)
+    for sample in range(1, SAMPLES + 1):
+        rows = network.sample(ROWS, SEED + sample)
         load(rows)
         true_score = graph_score(truth, "bic")
         seconds = race({"ours": partial(learn, score="bic")})["ours"]
         results = {
             "bn_learn": [seconds, score_of(learn(score="bic"))],
-            "hc": hill_climb(rows, truth, ""),
-            "hc, 20 restarts": hill_climb(rows, truth, "restart = 20, perturb = 20"),
+            "hc": hill_climb(rows, ""),
+            "hc, 20 restarts": hill_climb(rows, "restart = 20, perturb = 20"),
         }
         print(*(f"  {k}: {t:.3f} s {s - true_score:+7.1f}" for k, (t, s) in results.items()))
         ratios.append(results["hc, 20 restarts"][0] / seconds)
@@ -188,21 +189,20 @@ def time_simulated(nodes: int, count: int, with_peer: bool) -> None:
         "reading the arrays": partial(sql, "SELECT sum(levels[1]) FROM sample"),
         "bn_learn, BIC": partial(learn, score="bic"),
     }
-    for call in "bn_surprise", "bn_node_surprises", "bn_expected":
-        contenders[call] = partial(
-            sql, f"SELECT count(rasfp.{call}(model, levels)) FROM model, sample"
+    for call in "rasfp.bn_surprise", "rasfp.bn_node_surprises", "rasfp.bn_expected":
+        contenders[call.removeprefix("rasfp.")] = partial(
+            sql, f"SELECT count({call}(model, levels)) FROM model, sample"
         )
     title = f"{nodes} nodes, {count:,} simulated rows: {compare(edges_of(model), network.edges())}"
     seconds = race(contenders, rounds=1)
     if with_peer:
-        seconds["bnlearn hc, no restarts"] = hill_climb(rows, network.edges(), "")[0]
+        seconds["bnlearn hc, no restarts"] = hill_climb(rows, "")[0]
     load(rows, missing=0.05)
     seconds |= race({"bn_learn, BIC, 5% of the levels NULL": partial(learn, score="bic")}, rounds=1)
     report(title, seconds, count)
 
 
 def main() -> None:
-    print(f"SEED={SEED}")
     sql("SET client_min_messages = warning")
     for name in "asia", "child", "alarm", "hepar2":
         if path := real_data(f"networks/{name}.bif"):

@@ -8,10 +8,12 @@ import tempfile
 from functools import partial
 
 import duckdb
-from harness import connection, race, report, sql, target
+from harness import connection, figure, race, seed, sql, table, target
 
 ROWS = int(os.environ.get("ROWS", "5000000"))
-ROUNDS = int(os.environ.get("ROUNDS", "3"))
+ROUNDS = int(os.environ.get("ROUNDS", "2"))
+
+TABLES = ("sorted", "shuffled")
 
 # Outside storms, rows are about 4 s apart.
 GAPS = {"few": "20 seconds", "many": "5 seconds"}
@@ -20,52 +22,54 @@ GAPS = {"few": "20 seconds", "many": "5 seconds"}
 CHECK = "SELECT count(*), sum(events), max(ended - started) FROM ({}) AS clusters"
 AGGREGATE = """
     SELECT (cluster).*
-    FROM (SELECT unnest(rasfp.temporal_clusters(ts, '{gap}')) AS cluster FROM {table}) AS c"""
+    FROM (SELECT unnest(rasfp.temporal_clusters(ts, '{gap}')) AS cluster FROM {source}) AS c"""
 PLAIN = """
     SELECT min(ts) AS started, max(ts) AS ended, count(*) AS events
     FROM (SELECT ts, sum(is_first) OVER (ORDER BY ts) AS cluster
           FROM (SELECT ts, (ts - lag(ts) OVER (ORDER BY ts) >= interval '{gap}' IS TRUE)::int
                            AS is_first
-                FROM {table}) AS marked) AS numbered
+                FROM {source}) AS marked) AS numbered
     GROUP BY cluster"""
 # Less usual, but faster: only each cluster's first row reaches the second pass.
 TUNED = """
-    SELECT ts AS started, lead(previous, 1, (SELECT max(ts) FROM {table})) OVER later AS ended,
-           lead(n, 1, (SELECT count(*) + 1 FROM {table})) OVER later - n AS events
+    SELECT ts AS started, lead(previous, 1, (SELECT max(ts) FROM {source})) OVER later AS ended,
+           lead(n, 1, (SELECT count(*) + 1 FROM {source})) OVER later - n AS events
     FROM (SELECT ts, lag(ts) OVER each_row AS previous, row_number() OVER each_row AS n
-          FROM {table} WINDOW each_row AS (ORDER BY ts ROWS UNBOUNDED PRECEDING)) AS marked
+          FROM {source} WINDOW each_row AS (ORDER BY ts ROWS UNBOUNDED PRECEDING)) AS marked
     WHERE previous IS NULL OR ts - previous >= interval '{gap}'
     WINDOW later AS (ORDER BY ts)"""
-WINDOW = "SELECT max(n) FROM (SELECT {call} OVER (ORDER BY ts) AS n FROM {table}) AS numbered"
+WINDOW = "SELECT max(n) FROM (SELECT {call} OVER (ORDER BY ts) AS n FROM {source}) AS numbered"
 
 
 def load(duck: duckdb.DuckDBPyConnection) -> None:
     """Makes the tables "sorted" and "shuffled" in both systems."""
     sql("SET work_mem = '1GB'")  # so that no sort spills
-    sql("SELECT setseed(0)")
+    days = max(1, ROWS * 3 // 86400)
     sql(
-        "CREATE TABLE sorted AS SELECT (e).ts AT TIME ZONE 'UTC' AS ts FROM (SELECT "
-        f"rasfp.simulate_events({ROWS}, duration => '{max(1, ROWS * 3 // 86400)} days') AS e) AS s"
+        "CREATE UNLOGGED TABLE sorted AS SELECT (e).ts AT TIME ZONE 'UTC' AS ts FROM (SELECT "
+        f"rasfp.simulate_events({ROWS}, {seed()}, duration => '{days} days') AS e) AS s"
     )
-    sql("CREATE TABLE shuffled AS SELECT ts FROM sorted ORDER BY random()")
-    for table in ("sorted", "shuffled"):
-        sql(f"VACUUM (FREEZE, ANALYZE) {table}")
+    sql("CREATE UNLOGGED TABLE shuffled AS SELECT ts FROM sorted ORDER BY random()")
+    for source in TABLES:
+        sql(f"VACUUM (FREEZE, ANALYZE) {source}")
         with tempfile.NamedTemporaryFile() as file:
-            with connection().cursor().copy(f"COPY {table} TO STDOUT") as copy:
+            with connection().cursor().copy(f"COPY {source} TO STDOUT") as copy:
                 file.writelines(copy)
             file.flush()
-            duck.execute(f"CREATE TABLE {table} (ts timestamp)")
-            duck.execute(f"COPY {table} FROM '{file.name}' (HEADER false)")
+            duck.execute(f"CREATE TABLE {source} (ts timestamp)")
+            duck.execute(f"COPY {source} FROM '{file.name}' (HEADER false)")
 
 
-def time_aggregate(duck: duckdb.DuckDBPyConnection, table: str, gap: str) -> None:
-    ours = CHECK.format(AGGREGATE.format(table=table, gap=gap))
-    plain = CHECK.format(PLAIN.format(table=table, gap=gap))
-    tuned = CHECK.format(TUNED.format(table=table, gap=gap))
+def time_aggregate(
+    duck: duckdb.DuckDBPyConnection, source: str, gap: str
+) -> tuple[str, dict[str, float]]:
+    ours = CHECK.format(AGGREGATE.format(source=source, gap=gap))
+    plain = CHECK.format(PLAIN.format(source=source, gap=gap))
+    tuned = CHECK.format(TUNED.format(source=source, gap=gap))
     answers = set()
     seconds = race(
         {
-            "reading the rows": partial(sql, f"SELECT count(ts) FROM {table}"),
+            "reading the rows": partial(sql, f"SELECT count(ts) FROM {source}"),
             "temporal_clusters": lambda: answers.update(sql(ours)),
             "plain SQL": lambda: answers.update(sql(plain)),
             "tuned SQL": lambda: answers.update(sql(tuned)),
@@ -76,33 +80,34 @@ def time_aggregate(duck: duckdb.DuckDBPyConnection, table: str, gap: str) -> Non
     )
     if len(answers) != 1:
         raise SystemExit(f"the answers differ: {answers}")
-    report(f"{ROWS:,} {table} rows to {answers.pop()[0]:,} clusters", seconds, ROWS)
-    target("speed over plain SQL", seconds["plain SQL"] / seconds["temporal_clusters"], at_least=8)
-    target("speed over DuckDB", seconds["DuckDB"] / seconds["temporal_clusters"], at_least=2)
-    for tuned_peer in ("tuned SQL", "DuckDB, tuned"):
-        print(
-            f"  speed over {tuned_peer}: {seconds[tuned_peer] / seconds['temporal_clusters']:.2f}"
-        )
+    return f"{source.capitalize()}, {answers.pop()[0]:,}", seconds
 
 
-def time_window(table: str, gap: str) -> None:
+def time_window(source: str, gap: str) -> None:
     calls = {"row_number": "row_number()", "ours": f"rasfp.temporal_cluster(ts, '{gap}')"}
     seconds = race(
-        {call: partial(sql, WINDOW.format(call=call, table=table)) for call in calls.values()},
+        {call: partial(sql, WINDOW.format(call=call, source=source)) for call in calls.values()},
         ROUNDS,
     )
-    report(f"A number on each of {ROWS:,} {table} rows", seconds, ROWS)
     ratio = seconds[calls["ours"]] / seconds[calls["row_number"]]
-    target("time over row_number()", ratio, at_most=1.15)
+    target(f"temporal_cluster over row_number(), {source}", ratio, at_most=1.15)
 
 
 def main() -> None:
     duck = duckdb.connect(config={"threads": 1})
     load(duck)
-    for table in ("sorted", "shuffled"):
-        for gap in GAPS.values():
-            time_aggregate(duck, table, gap)
-        time_window(table, GAPS["many"])
+    cases = dict(time_aggregate(duck, source, gap) for source in TABLES for gap in GAPS.values())
+    names = list(next(iter(cases.values())))
+    table(
+        f"{ROWS:,} simulated rows, in seconds",
+        ["Order, clusters", *names],
+        ([case, *map(figure, seconds.values())] for case, seconds in cases.items()),
+    )
+    for peer, least in ("plain SQL", 8), ("DuckDB", 2), ("DuckDB, tuned", 2):
+        worst = min(seconds[peer] / seconds["temporal_clusters"] for seconds in cases.values())
+        target(f"speed over {peer}, in the worst case", worst, at_least=least)
+    for source in TABLES:
+        time_window(source, GAPS["many"])
 
 
 if __name__ == "__main__":

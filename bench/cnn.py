@@ -1,7 +1,8 @@
 """The paper-size CNN against PyTorch and ONNX Runtime: the same answers, and the time taken.
 
 The log is simulated. The peers get their inputs ready-made in memory; cnn_predict reads and
-decodes its model, reads windows from a table and encodes them, all within its time.
+decodes its model, reads windows from a table and encodes them, all within its time. The batches go
+through the function that predict calls, and their time leaves out only the loading of the model.
 """
 
 import io
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import torch
-from harness import race, report, sql, target
+from harness import race, report, seed, sql, target
 from torch import nn
 
 WIDTH = 300
@@ -29,7 +30,8 @@ PAPER = {"preset": "paper", "width": WIDTH, "vocabulary": 192}
 
 def make_windows() -> None:
     """Splits the simulator's categories, to fill the paper's 200 type 1 inputs."""
-    sql("""CREATE TABLE log AS SELECT * FROM rasfp.simulate_events(2500000) WITH ORDINALITY;
+    sql(f"""CREATE UNLOGGED TABLE log AS
+           SELECT * FROM rasfp.simulate_events(2500000, {seed()}) WITH ORDINALITY;
            CREATE TABLE failures AS SELECT ts FROM log WHERE severity = 'FATAL';
            CREATE INDEX ON failures (ts)""")
     sql(f"""CREATE TABLE windows AS
@@ -129,7 +131,10 @@ def check_answers(peer: Peer, inputs: torch.Tensor, line: dict[str, float]) -> f
     return float(odds[:BATCH].sigmoid().sum())
 
 
-def time_scoring(title: str, peer: Peer, batches: list[torch.Tensor], query: str) -> None:
+def time_scoring(
+    title: str, peer: Peer, batches: list[torch.Tensor], query: str, setup: str | None = None
+) -> None:
+    """The time of the query "setup" is taken off rasfp's."""
     session = onnx_session(peer, batches[0])
     feeds = [{"inputs": batch.numpy()} for batch in batches]
     seconds = race(
@@ -140,6 +145,8 @@ def time_scoring(title: str, peer: Peer, batches: list[torch.Tensor], query: str
         },
         rounds=2,
     )
+    if setup is not None:
+        seconds["rasfp"] -= race({"setup": lambda: sql(setup)})["setup"]
     compare(title, seconds, sum(map(len, batches)))
 
 
@@ -217,9 +224,10 @@ def main() -> None:
         ours = sql("SELECT batch(model, inputs) FROM models, batches WHERE id = 1")[0][0]
         if not abs(ours - first_batch) <= TOLERANCE * BATCH:
             sys.exit("a batch and PyTorch disagree")
-        query = "SELECT sum(batch(model, inputs)) FROM models, batches, generate_series(1, 2)"
+        query = "SELECT sum(batch(model, inputs)) FROM models, batches"
+        setup = "SELECT batch(model, '') FROM models"
         time_scoring(
-            f"The network alone, batches of {BATCH}", peer, 2 * list(inputs.split(BATCH)), query
+            f"The network alone, batches of {BATCH}", peer, list(inputs.split(BATCH)), query, setup
         )
     time_training(peer, inputs)
 

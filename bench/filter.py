@@ -1,4 +1,7 @@
-"""Ranking and KD-tree selection beside their peers, and the filter's accuracy on real telemetry."""
+"""Ranking and KD-tree selection beside their peers, and the filter's accuracy on real telemetry.
+
+With RASFP_FULL_SIZE=1, also that of every pairing of methods.
+"""
 
 import io
 from itertools import product
@@ -6,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import connection, race, real_data, report, sql, target
+from harness import FULL_SIZE, connection, race, real_data, report, seed, sql, target
 from scipy.spatial import cKDTree
 
 SMD_TEST_START = pd.Timestamp("2025-02-01", tz="UTC")
@@ -50,7 +53,7 @@ def ranking_speed(rows: int = 50_000, sensors: int = 500) -> None:
             ),
             "rank_sensors, on the columns": lambda: sql("SELECT rasfp.rank_sensors('wide')"),
         },
-        rounds=5,
+        rounds=3,
     )
     report(f"Ranking {sensors} sensors on {rows:,} rows", seconds, rows)
     target(
@@ -67,7 +70,7 @@ def ranking_speed(rows: int = 50_000, sensors: int = 500) -> None:
 
 
 def kd_speed(rows: int = 1_000_000, width: int = 16) -> None:
-    points = np.random.default_rng(0).random((rows, width))
+    points = np.random.default_rng(seed()).random((rows, width))
     sql(
         "CREATE TABLE points AS SELECT hashint8extended(i, 0) AS id, "
         f"ARRAY[{', '.join(['random()'] * width)}] AS readings "
@@ -91,32 +94,6 @@ def kd_speed(rows: int = 1_000_000, width: int = 16) -> None:
         at_least=2,
     )
     sql("DROP TABLE points")
-
-
-def workflow_speed() -> None:
-    sql("CREATE TABLE fleet AS SELECT * FROM rasfp.simulate_telemetry(50)")
-    sql("CREATE TABLE fitted AS SELECT rasfp.fit_filter('fleet', until => '2025-01-08Z') AS filter")
-    sql("VACUUM ANALYZE fleet")
-    seconds = race(
-        {
-            "reading the rows": lambda: sql("SELECT max(ts), count(abnormal) FROM fleet"),
-            "rank_sensors": lambda: sql("SELECT rasfp.rank_sensors('fleet')"),
-            "fit_filter": lambda: sql("SELECT length(rasfp.fit_filter('fleet'))"),
-            "apply_filter": lambda: sql(
-                "SELECT count(*) FROM fitted, rasfp.apply_filter(filter, 'fleet')"
-            ),
-            "evaluate_filter": lambda: sql(
-                "SELECT rasfp.evaluate_filter(filter, 'fleet') FROM fitted"
-            ),
-        },
-        rounds=2,
-    )
-    report(
-        "Workflows on 50 simulated nodes of 21 sensors",
-        seconds,
-        sql("SELECT count(*) FROM fleet")[0][0],
-    )
-    sql("DROP TABLE fleet, fitted")
 
 
 def load_smd(folder: Path) -> None:
@@ -202,15 +179,15 @@ def grid(telemetry: str, culprits: str | None) -> None:
 def speed() -> None:
     ranking_speed()
     kd_speed()
-    workflow_speed()
 
 
 def accuracy() -> None:
     if smd := real_data("smd"):
         load_smd(smd)
         blind_selection()
-        grid("smd_test", "smd_culprits")
-    if m100 := real_data("m100"):
+        if FULL_SIZE:
+            grid("smd_test", "smd_culprits")
+    if FULL_SIZE and (m100 := real_data("m100")):
         load_m100(m100)
         grid("m100", None)
 

@@ -3,9 +3,9 @@
 import gzip
 from functools import partial
 
-from harness import connection, race, real_data, report, sql, target
+from harness import connection, figure, race, real_data, seed, sql, table, target
 
-LINES = 500_000
+LINES = 250_000
 
 # Each is an expression over a simulated event, its number n and its host.
 EPOCH = "extract(epoch FROM ts)::bigint"
@@ -43,21 +43,18 @@ TELEMETRY = {
 }
 
 
-def measure(name: str, call: str) -> None:
-    """Times the lines in "raw", from the call to its last row."""
+def measure(name: str, call: str) -> tuple[str, int, float, float]:
+    """Of the lines in "raw": their bytes, and how many are read and parsed a second."""
     sql("VACUUM ANALYZE raw")
     lines, width = sql("SELECT count(*), avg(length(line))::integer FROM raw")[0]
-    rows = sql(f"SELECT count(ts) FROM {call}")[0][0]
-    if rows < 0.98 * lines:
-        raise RuntimeError(f"{name}: only {rows} rows from {lines} lines")
-    seconds = race(
-        {
-            "reading the lines": partial(sql, "SELECT count(line) FROM raw"),
-            "parsing them": partial(sql, f"SELECT count(ts) FROM {call}"),
-        }
-    )
-    report(f"{name}: {lines:,} lines of {width} bytes, {rows:,} rows", seconds, lines, "lines")
-    target("lines/s", lines / seconds["parsing them"], at_least=1_000_000)
+
+    def parse() -> None:
+        [(rows,)] = sql(f"SELECT count(ts) FROM {call}")
+        if rows < 0.98 * lines:
+            raise RuntimeError(f"{name}: only {rows} rows from {lines} lines")
+
+    seconds = race({"read": partial(sql, "SELECT count(line) FROM raw"), "parse": parse})
+    return name, width, lines / seconds["read"], lines / seconds["parse"]
 
 
 def main() -> None:
@@ -66,11 +63,13 @@ def main() -> None:
     sql("CREATE UNLOGGED TABLE raw (number bigserial, line text)")
     sql(f"""CREATE UNLOGGED TABLE events AS
             SELECT *, (row_number() OVER ())::integer AS n, left(location, 10) AS host
-            FROM rasfp.simulate_events({LINES})""")
+            FROM rasfp.simulate_events({LINES}, {seed()})""")
 
+    found = []
     for name, line in (EVENTS | TELEMETRY).items():
         sql(f"TRUNCATE raw; INSERT INTO raw SELECT n, {line} FROM events")
-        measure(f"simulated {name}", parse_events if name in EVENTS else parse_telemetry)
+        call = parse_events if name in EVENTS else parse_telemetry
+        found.append(measure(f"Simulated {name}", call))
 
     for name in ("lanl/HPC.log.gz", "bgl/sample.log.gz"):
         if path := real_data(name):
@@ -79,7 +78,15 @@ def main() -> None:
             with gzip.open(path, "rt") as log, loading as copy:
                 for line in log:
                     copy.write_row([line.rstrip("\n")])
-            measure(name, parse_events)
+            found.append(measure(name, parse_events))
+
+    table(
+        "Millions of lines a second",
+        ["Lines", "Bytes a line", "Reading them", "Parsing them"],
+        ([name, str(width), *(figure(r / 1e6) for r in rates)] for name, width, *rates in found),
+    )
+    rate, slowest = min((parsed, name) for name, _, _, parsed in found)
+    target(f"the slowest, lines/s ({slowest})", rate, at_least=1_000_000)
 
 
 if __name__ == "__main__":

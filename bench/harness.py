@@ -1,13 +1,28 @@
 """What the benchmarks share: the server, the clock and the report."""
 
 import os
+import secrets
+import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import psycopg
+
+SAMPLING_SECONDS = 0.005
+
+# The share of their rows that the cases too long for every run take: none, unless asked.
+FULL_SIZE = float(os.environ.get("RASFP_FULL_SIZE") or 0)
+
+
+@cache
+def seed() -> int:
+    """Fresh for each run, so that nothing is tuned to it. SEED repeats a run."""
+    chosen = int(os.environ.get("SEED", secrets.randbelow(10**6)))
+    print(f"SEED={chosen}")
+    return chosen
 
 
 @cache
@@ -40,6 +55,43 @@ def race(contenders: Mapping[str, Callable[[], object]], rounds: int = 3) -> dic
             run()
             best[name] = min(best[name], time.perf_counter() - started)
     return best
+
+
+def time_and_memory(query: str) -> tuple[float, float]:
+    """A statement's seconds in a new session, and the most private memory that it held, in MB."""
+    done, peak_kb = threading.Event(), 0
+
+    def watch(status: Path) -> None:
+        nonlocal peak_kb
+        while not done.wait(SAMPLING_SECONDS):
+            peak_kb = max(peak_kb, int(status.read_text().split("RssAnon:")[1].split()[0]))
+
+    with psycopg.connect(autocommit=True) as session:
+        session.execute("LOAD 'rasfp'")
+        watcher = threading.Thread(
+            target=watch, args=[Path(f"/proc/{session.info.backend_pid}/status")]
+        )
+        watcher.start()
+        started = time.perf_counter()
+        try:
+            session.execute(query)
+            seconds = time.perf_counter() - started
+        finally:
+            done.set()
+            watcher.join()
+    return seconds, peak_kb / 1024
+
+
+def table(title: str, header: list[str], rows: Iterable[list[str]]) -> None:
+    """Prints Markdown, as docs/benchmarks.md has it, a row as soon as it is known."""
+    print(f"\n{title}\n\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    for row in rows:
+        print(f"| {' | '.join(row)} |")
+
+
+def figure(value: float) -> str:
+    """To two digits, or whole."""
+    return f"{value:,.0f}" if value >= 9.95 else f"{value:#.2g}"
 
 
 def report(title: str, seconds: Mapping[str, float], items: int, unit: str = "rows") -> None:

@@ -9,7 +9,7 @@ from functools import partial
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from harness import connection, race, real_data, report, sql, target
+from harness import connection, figure, race, real_data, report, sql, table, target
 
 TOLERANCE = 0.01
 SQL_TYPES = {"float32": "real", "float64": "float8", "int64": "bigint", "bool": "boolean"}
@@ -92,7 +92,7 @@ def load(sample: Sample) -> None:
     columns = ", ".join(
         f'"{name}" {kind}' for name, kind in (types | {"ts": "timestamptz"}).items()
     )
-    sql(f"DROP TABLE IF EXISTS original; CREATE TABLE original ({columns})")
+    sql(f"DROP TABLE IF EXISTS original; CREATE UNLOGGED TABLE original ({columns})")
     with connection().cursor().copy("COPY original FROM STDIN (FORMAT csv)") as copy:
         copy.write(sample.rows.to_csv(index=False, header=False))
 
@@ -157,30 +157,48 @@ def time_reads(rows: int) -> None:
     target(f"chunks unpacked for one node's day, of {chunks}", unpacked, at_most=holding)
 
 
-def measure(sample: Sample) -> None:
+def deleting_seconds() -> float:
+    """What packing can't avoid: PostgreSQL's deleting the same rows, and handing them over."""
+    sql("CREATE TABLE t AS TABLE original")
+    sql("VACUUM t")
+    query = "EXPLAIN (ANALYZE, TIMING off) DELETE FROM t WHERE ts < now() RETURNING *"
+    seconds = race({"delete": partial(sql, query)}, rounds=1)["delete"]
+    sql("DROP TABLE t")
+    return seconds
+
+
+def measure(sample: Sample) -> list[str]:
+    """Prints the sample's targets, and returns its row of the table."""
     load(sample)
-    print(f"\n{sample.name}: {len(sample.rows):,} rows of {sample.rows.shape[1]} columns")
-    for tolerance in (0, TOLERANCE) if sample.sensors else (0,):
+    print(f"\n{sample.name}")
+    sizes: list[str] = []
+    for tolerance in (TOLERANCE, 0) if sample.sensors else (0,):
         packed = pack(tolerance)
         peer = parquet_bytes(quantised(sample) if tolerance else sample.rows)
-        print(
-            f"  tolerance {tolerance:<5} table {packed.table_bytes / 1e6:6.1f} MB,"
-            f" archive {packed.archive_bytes / 1e6:6.3f} MB, Parquet {peer / 1e6:6.3f} MB,"
-            f" {sample.rows.size / packed.seconds / 1e6:5.1f} M cells/s"
-        )
+        sizes[:0] = [f"{packed.archive_bytes / 1e6:.2f}", f"{peer / 1e6:.2f}"]
         if tolerance:
             target("worst error, % of the spread", 100 * worst_error(sample), at_most=1)
         else:
             check_exact()
+            target("M cells/s", sample.rows.size / packed.seconds / 1e6, at_least=5)
         if sample.name == "quanah":
-            readings = len(sample.rows) * len(sample.sensors)
             target("archive, MB", packed.archive_bytes / 1e6, at_most=0.7 if tolerance else 2.0)
-            target("M sensor cells/s", readings / packed.seconds / 1e6, at_least=5)
             if not tolerance:
                 time_reads(len(sample.rows))
         discard()
+    return [
+        sample.name,
+        "{:,} x {}".format(*sample.rows.shape),
+        f"{packed.table_bytes / 1e6:.1f}",
+        *[*sizes, "", ""][:4],
+        *(figure(sample.rows.size / taken / 1e6) for taken in (packed.seconds, deleting_seconds())),
+    ]
 
 
 if __name__ == "__main__":
-    for each in samples():
-        measure(each)
+    sizes = ["Table", "Archive", "Parquet", f"Archive, {TOLERANCE}", f"Parquet, {TOLERANCE}"]
+    table(
+        "Sizes in MB; rates in millions of cells a second",
+        ["Data", "Rows x columns", *sizes, "Packing", "`DELETE` alone"],
+        [measure(each) for each in samples()],
+    )
