@@ -2,6 +2,7 @@
 -- reach only rasfp.
 \ir names.sql
 \set risk 'site.Risk ''é"'
+\set watch 'site.Watch ''é"'
 CREATE SCHEMA answers;
 SET search_path = answers;
 
@@ -51,4 +52,19 @@ CREATE VIEW history AS SELECT * FROM site.rounded_history ORDER BY ts, host COLL
 CREATE VIEW bounds AS SELECT DISTINCT archive_bounds::text COLLATE "C" FROM site.rounded_archived ORDER BY 1;
 CREATE VIEW retention_policies AS SELECT older_than, tolerance, bounds, spreads FROM rasfp.retention_policies ORDER BY tolerance;
 CREATE VIEW retention_log AS SELECT status, sum(rows) FROM rasfp.retention_log GROUP BY status;
+
+CREATE VIEW monitors AS
+SELECT name, kind, model, version, threshold, since, scored_until, newest_row, rows, late_rows, error, clear_after, keep_alerts
+FROM rasfp.monitors ORDER BY kind;
+CREATE VIEW monitor_scores AS
+SELECT * FROM unnest(ARRAY[:'watch', 'site.nodes']) AS name, rasfp.monitor_scores(name, until => '2025-03-29Z');
+CREATE VIEW alerts AS
+SELECT monitor, scope, cause, state, opened, last_alarm, closed, alarms, peak, reasons, version
+FROM rasfp.alerts ORDER BY opened, scope COLLATE "C", cause;
+CREATE VIEW silences AS SELECT monitor, scope, since, until, reason FROM rasfp.silences;
+CREATE VIEW alert_outcomes AS SELECT outcome, scope, opened, incident, lead FROM rasfp.alert_outcomes('site.nodes');
+CREATE VIEW alert_accuracy AS SELECT * FROM rasfp.alert_accuracy(:'watch');
+CREATE VIEW drain_list AS SELECT * FROM rasfp.drain_list('site.nodes', max_share => 1);
+CREATE VIEW retraining_log AS
+SELECT monitor, since, until, outcome, old_figure, new_figure, detail FROM rasfp.retraining_log ORDER BY until;
 RESET search_path;

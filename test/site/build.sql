@@ -25,3 +25,9 @@ SELECT rasfp.train_detector('site.nodes', :'telemetry', until => '2025-03-10Z');
 SELECT rasfp.train_detector('site.svm', 'site.long', 'svm', until => '2025-03-10Z');
 SELECT rasfp.import_model('site.lean', rasfp.fit_filter(:'telemetry', until => '2025-03-10Z'));
 SELECT rasfp.import_model('site.templates', rasfp.mine_templates(message)) FROM :events;
+
+SELECT rasfp.add_monitor('site.Watch ''é"', 'site.Risk ''é"', :'events', keep_scores => '1 year');
+SELECT rasfp.add_monitor('site.nodes', 'site.nodes', :'telemetry', failures => 'site.faults', retrain_every => '1 day');
+SELECT rasfp.add_silence('site.nodes', 'a 4', '2025-03-14Z', '2025-03-13Z', 'größe');
+CALL rasfp.run_monitors();
+CALL rasfp.run_retraining();
