@@ -22,6 +22,7 @@ CREATE VIEW parse_telemetry AS SELECT * FROM rasfp.parse_telemetry('site.influx'
 
 CREATE VIEW predict AS SELECT * FROM unnest(ARRAY[:'risk', 'site.boards', 'site.windows']) AS name, rasfp.predict(name, :'events', '2025-04-15Z');
 CREATE VIEW predict_from_sensors AS SELECT * FROM rasfp.predict('site.sensors', 'site.faults', '2025-03-12Z');
+CREATE VIEW risk AS SELECT * FROM unnest(ARRAY[:'risk', 'site.boards']) AS name, rasfp.risk(name, :'events', '2025-04-10Z');
 CREATE VIEW backtest AS SELECT * FROM rasfp.backtest(:'risk', :'events');
 CREATE VIEW backtest_curves AS SELECT * FROM rasfp.backtest_curves('site.windows', :'events');
 CREATE VIEW backtest_incidents AS SELECT * FROM rasfp.backtest_incidents(:'risk', :'events');
@@ -47,6 +48,9 @@ CREATE VIEW compare_detectors AS SELECT * FROM rasfp.compare_detectors(:'telemet
 CREATE VIEW sensor_levels AS SELECT * FROM rasfp.sensor_levels(rasfp.model('site.nodes'), :'telemetry', '2025-03-12Z');
 CREATE VIEW detector_sensors AS SELECT * FROM rasfp.detector_sensors(rasfp.model('site.nodes'));
 CREATE VIEW correlation_dot AS SELECT rasfp.correlation_dot(rasfp.model('site.nodes'));
+
+CREATE VIEW report AS
+SELECT regexp_split_to_table(rasfp.report(:'events', :'telemetry', :'risk', 'site.nodes', title => 'größe'), '(?=<)');
 
 CREATE VIEW history AS SELECT * FROM site.rounded_history ORDER BY ts, host COLLATE "C";
 CREATE VIEW bounds AS SELECT DISTINCT archive_bounds::text COLLATE "C" FROM site.rounded_archived ORDER BY 1;

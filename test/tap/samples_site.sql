@@ -14,7 +14,7 @@ SELECT ok(count(*) = 144 AND max(abs(rpm - fan)) BETWEEN 1 AND 50 AND bool_and(s
 FROM rounded_history AS h JOIN telemetry AS t ON (h.ts, replace(h.location::text, 'first', 'node1')) = (t.ts, t.location);
 SELECT is(features::jsonb, meaning, 'a window''s features') FROM windows;
 SELECT ok(abs(rasfp.bn_surprise(rasfp.model('network'), '{5,4,0}') - bn_surprise) < 1e-9, 'a network') FROM surprise;
-SELECT is(rows_in('rasfp.' || view), rows_in('frozen.rasfp_' || stored), 'the view ' || view)
+SELECT is(rows_in('rasfp.' || view), nullif(rows_in('frozen.rasfp_' || stored), 0), 'the view ' || view)
 FROM (VALUES ('models', 'models'), ('retention_policies', 'policies'), ('retention_log', 'retention_log'),
              ('monitors', 'monitors'), ('monitor_log', 'monitor_log'), ('alerts', 'alerts'), ('silences', 'silences'),
              ('retraining_log', 'retraining_log')) AS kept (view, stored);
@@ -36,12 +36,11 @@ SELECT results_eq($$SELECT ts, location, anomalous FROM states AS s,
                   $$SELECT ts, location, anomalous FROM rasfp._detect(rasfp.model('nodes', 1), 'frozen.telemetry', '2025-01-06', '2025-01-13', NULL, 1)
                     WHERE ts >= '2025-01-11'$$, 'a detector''s state');
 
-CREATE TABLE before AS SELECT monitor, count(*) FROM rasfp.alerts GROUP BY monitor;
 CALL rasfp.run_monitors();
 CALL rasfp.run_retraining();
 CALL rasfp.run_retention();
-SELECT cmp_ok((SELECT count(*) FROM rasfp.alerts AS a WHERE a.monitor = name), '>', coalesce(count, 0), 'monitor ' || name || ' goes on')
-FROM unnest('{risk,nodes}'::text[]) AS name LEFT JOIN before ON monitor = name;
+SELECT isnt_empty(format($$SELECT FROM rasfp.monitor_scores(%L, '2025-01-13')$$, name), 'monitor ' || name || ' goes on')
+FROM unnest('{risk,nodes}'::text[]) AS name;
 SELECT is(ARRAY[rows_in('frozen.telemetry'), differences('telemetry_history', 'telemetry'), rows_in('rounded_archived')], '{0,0,145}',
           'policies go on');
 SELECT is(version, 2, 'and so does training') FROM rasfp.train_predictor('risk', 'frozen.events', 'event_count');
