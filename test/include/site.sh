@@ -10,7 +10,7 @@ make_site() {
 }
 
 ask_site() {
-    sql "$@" -f test/site/ask.sql
+    sql "$@" -c 'SET search_path = site' -f test/site/ask.sql
 }
 
 # As ask_site, after another day's work.
