@@ -4,7 +4,7 @@ set -euo pipefail
 . test/include/tap.sh
 
 output=$SERVER_HOME/progress.out
-sql -f test/include/small_log.sql
+sql -f test/include/small_log.sql -c 'CREATE ROLE watcher LOGIN'
 PGAPPNAME=trainer psql -XqAt -c "SET rasfp.progress_interval = '50 ms'" \
     -c "SELECT rasfp.train_predictor('m', 'log', 'mlp',
                                      options => '{\"epochs\": 100000, \"patience\": 100000}')" \
@@ -12,11 +12,11 @@ PGAPPNAME=trainer psql -XqAt -c "SET rasfp.progress_interval = '50 ms'" \
 trainer=$!
 
 for _ in $(seq 600); do
-    pid=$(sql -c "SELECT pid FROM rasfp.progress WHERE phase LIKE 'training%' AND percent IS NOT NULL")
+    pid=$(sql -U watcher -c "SELECT pid FROM rasfp.progress WHERE phase LIKE 'training%' AND percent IS NOT NULL")
     [ -z "$pid" ] || break
     sleep 0.1
 done
-check "another session sees the phase" t "$(sql -c "SELECT pg_cancel_backend($pid)")"
+check "an ordinary role sees the phase" t "$(sql -c "SELECT pg_cancel_backend($pid)")"
 wait "$trainer"
 
 check "notices report it too" yes "$(grep -q '^NOTICE:  rasfp: .*%' "$output" && echo yes)"

@@ -49,8 +49,10 @@ CREATE VIEW sensor_levels AS SELECT * FROM rasfp.sensor_levels(rasfp.model('site
 CREATE VIEW detector_sensors AS SELECT * FROM rasfp.detector_sensors(rasfp.model('site.nodes'));
 CREATE VIEW correlation_dot AS SELECT rasfp.correlation_dot(rasfp.model('site.nodes'));
 
+-- Without the space saved, since sizes on disk do differ.
 CREATE VIEW report AS
-SELECT regexp_split_to_table(rasfp.report(:'events', :'telemetry', :'risk', 'site.nodes', title => 'größe'), '(?=<)');
+SELECT regexp_split_to_table(regexp_replace(split_part(page, 'Space saved</h2>', 1), 'Space saved</dt>.*?</dd>', ''), '(?=<)')
+FROM rasfp.report(:'events', :'telemetry', :'risk', 'site.nodes', title => 'größe') AS page;
 
 CREATE VIEW history AS SELECT * FROM site.rounded_history ORDER BY ts, host COLLATE "C";
 CREATE VIEW bounds AS SELECT DISTINCT archive_bounds::text COLLATE "C" FROM site.rounded_archived ORDER BY 1;
