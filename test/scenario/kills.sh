@@ -22,7 +22,9 @@ disturb() {
     sql -c 'SELECT agrees()' >>"$SERVER_HOME/meanwhile" 2>/dev/null &
     for other in "${JOBS[@]}"; do
         # A second run of monitors would take the work from the first.
-        [ "$other" != retention ] && [ "$other" = "$job" ] || run_job "$other" >/dev/null &
+        if [[ $other == retention || $other != "$job" ]]; then
+            run_job "$other" >/dev/null &
+        fi
     done
     {
         read -r backend

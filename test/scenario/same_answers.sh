@@ -9,8 +9,8 @@ folder=$SERVER_HOME/same_answers
 mkdir "$folder"
 trap 'rm -rf "$folder"; dropdb --if-exists variant' EXIT
 
-make_site
-ask_site >"$folder/usual"
+make_site -d "$PGDATABASE"
+ask_site -d "$PGDATABASE" >"$folder/usual"
 check "every answer has rows" "$(cut -d '|' -f 1 "$folder/usual" | uniq | xargs)" \
     "$(sql -c "SELECT viewname FROM pg_views WHERE schemaname = 'answers' ORDER BY 1" | xargs)"
 
