@@ -5,6 +5,7 @@
 #include "executor/spi.h"
 #include "nodes/params.h"
 #include "parser/parse_coerce.h"
+#include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -254,6 +255,27 @@ static char *period_condition(const SourceScan *scan, ParamListInfo parameters)
                     bounds[1] == DT_NOEND ? "true" : until, time);
 }
 
+static char *scan_query(const Source *source, const SourceScan *scan, ParamListInfo parameters)
+{
+    return psprintf("SELECT %s FROM %s WHERE (%s) AND (%s) %s LIMIT %s", scan->select_list,
+                    source->sql, scan->time != NULL ? period_condition(scan, parameters) : "true",
+                    scan->condition != NULL ? scan->condition : "true",
+                    scan->order != NULL ? psprintf("ORDER BY %s.%s", source->sql,
+                                                   quote_identifier(scan->order->name))
+                                        : "",
+                    scan->max_rows > 0 ? psprintf(UINT64_FORMAT, scan->max_rows) : "ALL");
+}
+
+const Plan *source_plan(const Source *source, const SourceScan *scan)
+{
+    ParamListInfo parameters = makeParamList(scan->time != NULL ? 2 : 0);
+    char *query = scan_query(source, scan, parameters);
+    List *analysed = pg_analyze_and_rewrite_withcb(linitial(pg_parse_query(query)), query,
+                                                   parameters->parserSetup, parameters, NULL);
+
+    return pg_plan_query(linitial(analysed), query, CURSOR_OPT_PARALLEL_OK, parameters)->planTree;
+}
+
 uint64 source_scan(const Source *source, const SourceScan *scan, RowHandler handler, void *state)
 {
     Receiver receiver = {
@@ -264,14 +286,7 @@ uint64 source_scan(const Source *source, const SourceScan *scan, RowHandler hand
     SPIExecuteOptions execution = {.params = makeParamList(scan->time != NULL ? 2 : 0),
                                    .read_only = true,
                                    .dest = &receiver.callbacks};
-    char *query = psprintf("SELECT %s FROM %s WHERE (%s) AND (%s) %s LIMIT %s", scan->select_list,
-                           source->sql,
-                           scan->time != NULL ? period_condition(scan, execution.params) : "true",
-                           scan->condition != NULL ? scan->condition : "true",
-                           scan->order != NULL ? psprintf("ORDER BY %s.%s", source->sql,
-                                                          quote_identifier(scan->order->name))
-                                               : "",
-                           scan->max_rows > 0 ? psprintf(UINT64_FORMAT, scan->max_rows) : "ALL");
+    char *query = scan_query(source, scan, execution.params);
 
     SPI_connect();
     int status = SPI_execute_extended(query, &execution);

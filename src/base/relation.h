@@ -76,6 +76,9 @@ typedef struct SourceScan {
 /* Returns how many rows there were. */
 uint64 source_scan(const Source *source, const SourceScan *scan, RowHandler handler, void *state);
 
+/* How the scan would run, and how many rows the planner expects. */
+const struct Plan *source_plan(const Source *source, const SourceScan *scan);
+
 /* Counts, in a notice, the rows that were left out. "why" follows "rows". */
 void report_skipped(const Source *source, int64 rows, const char *why);
 

@@ -22,19 +22,37 @@ Rows *rows_begin(FunctionCallInfo fcinfo)
     rows->values = palloc(rows->set->setDesc->natts * sizeof(Datum));
     rows->nulls = palloc(rows->set->setDesc->natts * sizeof(bool));
     rows->row_context = scratch_context();
+    rows->keep = rows_store;
     return rows;
+}
+
+void rows_store(Rows *rows)
+{
+    tuplestore_putvalues(rows->set->setResult, rows->set->setDesc, rows->values, rows->nulls);
+}
+
+void rows_clear(Rows *rows)
+{
+    tuplestore_clear(rows->set->setResult);
+    rows->count = 0;
+    rows->keep = rows_store;
+}
+
+void put_row(Rows *rows)
+{
+    rows->keep(rows);
+    rows->count++;
+    rows->filled = 0;
+    MemoryContextReset(rows->row_context);
+    CHECK_FOR_INTERRUPTS();
 }
 
 void put_datum(Rows *rows, Datum value, bool is_null)
 {
     rows->values[rows->filled] = value;
     rows->nulls[rows->filled] = is_null;
-    if (++rows->filled == rows->set->setDesc->natts) {
-        tuplestore_putvalues(rows->set->setResult, rows->set->setDesc, rows->values, rows->nulls);
-        rows->filled = 0;
-        MemoryContextReset(rows->row_context);
-        CHECK_FOR_INTERRUPTS();
-    }
+    if (++rows->filled == rows->set->setDesc->natts)
+        put_row(rows);
 }
 
 void put_null(Rows *rows)

@@ -14,9 +14,23 @@ typedef struct Rows {
     bool *nulls;
     int filled;
     MemoryContext row_context; /* reset after each row */
+    int64 count;
+
+    /* Takes each finished row: rows_store, unless the caller sets another. */
+    void (*keep)(struct Rows *rows);
+    void *keep_state;
 } Rows;
 
 Rows *rows_begin(FunctionCallInfo fcinfo);
+
+/* Adds the present values to the result. */
+void rows_store(Rows *rows);
+
+/* Goes back to how it began. */
+void rows_clear(Rows *rows);
+
+/* Sends a row whose values and nulls the caller has filled. */
+void put_row(Rows *rows);
 
 /* Each call fills the next column. The last column sends the row; values are copied then. */
 void put_datum(Rows *rows, Datum value, bool is_null);

@@ -4,8 +4,11 @@
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 
 #include "base/job.h"
+#include "base/memory.h"
+#include "base/slices.h"
 #include "events/coverage.h"
 #include "events/events_sql.h"
 #include "predict/predict_sql.h"
@@ -177,18 +180,83 @@ void predictions_put(Predictions *out)
                                              .state = out});
 }
 
+static void predict_slice(FunctionCallInfo fcinfo, Rows *rows, Period slice)
+{
+    MemoryContext job = job_begin();
+    Application applied = application_begin(fcinfo, APPLY_FAILURES, slice);
+
+    /* The last slice counts the rows without a time. */
+    applied.source.timed_only = slice.until != period_arguments(fcinfo, APPLY_SINCE).until;
+    application_read_period(&applied, false);
+    Predictions out = predictions_open(&applied, rows);
+    predictions_put(&out);
+    task_close(&applied.task);
+    job_end(job);
+}
+
+typedef struct StandingAlarms {
+    int64 horizon;
+    Dictionary *scopes;
+    TimestampTz *ends; /* by scope */
+    int64 capacity;
+} StandingAlarms;
+
+/* A slice does not know which alarms stood when it began. */
+static void raise_across_slices(Rows *rows)
+{
+    enum {
+        TS,
+        SCOPE,
+        ALARM = 3,
+        RAISED
+    };
+    StandingAlarms *standing = rows->keep_state;
+
+    if (DatumGetBool(rows->values[ALARM])) {
+        TimestampTz ts = DatumGetTimestampTz(rows->values[TS]);
+        int known = standing->scopes->count;
+        int scope = dictionary_add(standing->scopes, span_of_text(rows->values[SCOPE], false));
+        bool raised = scope == known || ts >= standing->ends[scope];
+
+        budget_reserve(standing->ends, standing->capacity, scope + 1, "scopes");
+        if (raised)
+            standing->ends[scope] = time_after(ts, standing->horizon);
+        rows->values[RAISED] = BoolGetDatum(raised);
+    }
+    rows_store(rows);
+}
+
+static void join_alarms(Rows *rows, const void *settings)
+{
+    StandingAlarms *standing = palloc(sizeof(StandingAlarms));
+
+    *standing = (StandingAlarms){.horizon = primary_horizon(settings),
+                                 .scopes = dictionary_create("scopes")};
+    /* Made here, so that it outlasts each slice's job. */
+    budget_reserve(standing->ends, standing->capacity, 1, "scopes");
+    rows->keep = raise_across_slices;
+    rows->keep_state = standing;
+}
+
 PG_FUNCTION_INFO_V1(rasfp_predict);
 Datum rasfp_predict(PG_FUNCTION_ARGS)
 {
     Rows *rows = rows_begin(fcinfo);
     MemoryContext job = job_begin();
-    Application applied =
+    Application whole =
         application_begin(fcinfo, APPLY_FAILURES, period_arguments(fcinfo, APPLY_SINCE));
+    const Settings *settings = whole.task.settings;
+    CutRule rule = {
+        .relations = {whole.source.events, whole.source.failures, whole.source.maintenance},
+        .period = whole.period,
+        .history = feature_reach(settings, set_of(whole.predictor->chosen)),
+        /* Which readings are strays depends on the whole period. */
+        .most_slices = OidIsValid(whole.telemetry) ? 1 : MAX_SLICES,
+        .taper = 1};
 
-    application_read_period(&applied, false);
-    Predictions out = predictions_open(&applied, rows);
-    predictions_put(&out);
-    task_close(&applied.task);
+    put_slices(
+        fcinfo, rows,
+        &(Slicing){rule, .score = predict_slice, .join = join_alarms, .join_argument = settings});
     job_end(job);
     return (Datum)0;
 }

@@ -133,6 +133,7 @@ SELECT rasfp.on_shards('telemetry', $$SELECT rasfp.train_detector('own', 'teleme
 SELECT rasfp.train_detector(t, t::regclass, until => '2025-01-04') FROM unnest('{rows_of_a,rows_of_b}'::text[]) AS t;
 SELECT rasfp.train_detector(m, 'all_telemetry', m, until => '2025-01-04') FROM unnest('{svm,moving_average}'::text[]) AS m;
 SELECT rasfp.train_predictor('racks', 'all_events', 'logistic', per => 'rack', until => '2025-02-01');
+SELECT rasfp.train_predictor('isolated', 'all_events', per => 'rack', until => '2025-02-01', options => '{"isolated": true}');
 SQL
 detections() {
     echo "SELECT (result).* FROM rasfp.on_shards('telemetry',
@@ -146,6 +147,10 @@ for method in svm moving_average; do
     same "$method: scores as on one server" "$(detections "$method")" \
         "SELECT * FROM rasfp.detect('$method', 'all_telemetry', since => '2025-01-04')"
 done
+sql -c "SELECT rasfp.share_model('isolated', 'events')" >/dev/null
+predictions="SELECT * FROM rasfp.predict('isolated', 'events', '2025-02-01', '2025-02-10')"
+same "an isolated predictor scores as on one server" "${predictions/events/all_events}" \
+    "SELECT (result).* FROM rasfp.on_shards('events', \$\$$predictions\$\$, NULL::rasfp.prediction)"
 refused "a detector with peers is not shared" 'Train it on each shard' -c "SELECT rasfp.share_model('telemetry', 'telemetry')"
 refused "nor a predictor for the machine" 'whole machine' -c "SELECT rasfp.share_model('events', 'events')"
 refused "nor one that reads other places" 'isolated' -c "SELECT rasfp.share_model('racks', 'events')"
