@@ -25,7 +25,7 @@ CREATE TYPE rasfp.time_cluster AS (started timestamptz, ended timestamptz, event
 COMMENT ON TYPE rasfp.time_cluster IS 'A cluster''s first and last time, and its size';
 
 CREATE FUNCTION rasfp._clusters_add(internal, timestamptz, interval) RETURNS internal
-LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_clusters_add';
+LANGUAGE c IMMUTABLE PARALLEL SAFE COST 3 AS 'MODULE_PATHNAME', 'rasfp_clusters_add';
 COMMENT ON FUNCTION rasfp._clusters_add(internal, timestamptz, interval) IS
     'Internal: adds a row to temporal_clusters';
 
@@ -53,7 +53,7 @@ CREATE TYPE rasfp.time_cluster_without_zone AS (started timestamp, ended timesta
 COMMENT ON TYPE rasfp.time_cluster_without_zone IS 'A cluster''s first and last time, and its size';
 
 CREATE FUNCTION rasfp._clusters_add(internal, timestamp, interval) RETURNS internal
-LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_clusters_add';
+LANGUAGE c IMMUTABLE PARALLEL SAFE COST 3 AS 'MODULE_PATHNAME', 'rasfp_clusters_add';
 COMMENT ON FUNCTION rasfp._clusters_add(internal, timestamp, interval) IS
     'Internal: adds a row to temporal_clusters';
 

@@ -12,7 +12,7 @@ LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_severity_
 COMMENT ON FUNCTION rasfp.severity_level IS 'A severity as info, warning, error or fatal; null if unknown';
 
 CREATE FUNCTION rasfp.message_template(message text) RETURNS text
-LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_message_template';
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 10 AS 'MODULE_PATHNAME', 'rasfp_message_template';
 COMMENT ON FUNCTION rasfp.message_template IS 'A message with its variable parts masked';
 
 CREATE FUNCTION rasfp.incidents(

@@ -64,7 +64,7 @@ BEGIN
     LOOP
         EXECUTE format($sql$
             CREATE FUNCTION rasfp._event_features_add(internal, %1$s) RETURNS internal
-            LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_event_features_add';
+            LANGUAGE c IMMUTABLE PARALLEL SAFE COST 10 AS 'MODULE_PATHNAME', 'rasfp_event_features_add';
             COMMENT ON FUNCTION rasfp._event_features_add(internal, %1$s)
             IS 'Internal: adds an event to a window';
 

@@ -1,6 +1,6 @@
 
 CREATE FUNCTION rasfp._templates_add(internal, text) RETURNS internal
-LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_templates_add';
+LANGUAGE c IMMUTABLE PARALLEL SAFE COST 10 AS 'MODULE_PATHNAME', 'rasfp_templates_add';
 CREATE FUNCTION rasfp._templates_combine(internal, internal) RETURNS internal
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_templates_combine';
 CREATE FUNCTION rasfp._templates_serialize(internal) RETURNS bytea

@@ -22,7 +22,7 @@ BEGIN
     FOREACH arguments IN ARRAY ARRAY['levels integer[]', 'levels integer[], options jsonb'] LOOP
         EXECUTE format($sql$
             CREATE FUNCTION rasfp._bn_add(internal, %1$s) RETURNS internal
-            LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_bn_add';
+            LANGUAGE c IMMUTABLE PARALLEL SAFE COST 3 AS 'MODULE_PATHNAME', 'rasfp_bn_add';
             COMMENT ON FUNCTION rasfp._bn_add(internal, %1$s) IS 'Internal: adds a row of levels';
 
             CREATE AGGREGATE rasfp.bn_learn(%1$s) (

@@ -23,7 +23,7 @@ COMMENT ON FUNCTION rasfp._ranking_final(internal) IS
     'Internal: the result of a ranking';
 
 CREATE FUNCTION rasfp._pearson_add(internal, anyarray, boolean) RETURNS internal
-LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_pearson_add';
+LANGUAGE c IMMUTABLE PARALLEL SAFE COST 10 AS 'MODULE_PATHNAME', 'rasfp_pearson_add';
 COMMENT ON FUNCTION rasfp._pearson_add(internal, anyarray, boolean) IS
     'Internal: adds a row to pearson_rank';
 
@@ -36,7 +36,7 @@ COMMENT ON AGGREGATE rasfp.pearson_rank(anyarray, boolean) IS
     'Features by their squared correlation with the label, best first';
 
 CREATE FUNCTION rasfp._info_gain_add(internal, anyarray, boolean) RETURNS internal
-LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_info_gain_add';
+LANGUAGE c IMMUTABLE PARALLEL SAFE COST 20 AS 'MODULE_PATHNAME', 'rasfp_info_gain_add';
 COMMENT ON FUNCTION rasfp._info_gain_add(internal, anyarray, boolean) IS
     'Internal: adds a row to info_gain_rank';
 
@@ -49,7 +49,7 @@ COMMENT ON AGGREGATE rasfp.info_gain_rank(anyarray, boolean) IS
     'Features by their information gain in bits, over ten bins of equal frequency, best first';
 
 CREATE FUNCTION rasfp._info_gain_add(internal, anyarray, boolean, integer) RETURNS internal
-LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_info_gain_add';
+LANGUAGE c IMMUTABLE PARALLEL SAFE COST 20 AS 'MODULE_PATHNAME', 'rasfp_info_gain_add';
 COMMENT ON FUNCTION rasfp._info_gain_add(internal, anyarray, boolean, integer) IS
     'Internal: adds a row to info_gain_rank';
 

@@ -188,6 +188,11 @@ void codec_hash(Codec *codec, uint64 *value)
     transfer(codec, value, sizeof(*value), 1);
 }
 
+void codec_words(Codec *codec, void *words, int count)
+{
+    transfer(codec, words, sizeof(uint64), count);
+}
+
 void codec_double(Codec *codec, double *value, double min, double max)
 {
     transfer(codec, value, sizeof(*value), 1);

@@ -55,6 +55,7 @@ void codec_bool(Codec *codec, bool *value);
 void codec_int(Codec *codec, int *value, int min, int max);
 void codec_int64(Codec *codec, int64 *value, int64 min, int64 max);
 void codec_hash(Codec *codec, uint64 *value);
+void codec_words(Codec *codec, void *words, int count); /* of any 64 bits each */
 void codec_double(Codec *codec, double *value, double min, double max);
 
 /* In as few bytes as the value needs. */

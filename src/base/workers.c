@@ -1,9 +1,10 @@
 /*
- * Planner support for functions that do much work on each row.
+ * Planner support: what PostgreSQL needs to know to choose workers well.
  *
  * PostgreSQL considers workers only for a table whose heap is large. Wide arrays lie in TOAST and
  * leave the heap small, and a network takes seconds over a small table. So when it asks for such a
- * function's cost, this offers a parallel scan of the query's one table. Costs then decide.
+ * function's cost, costly_support offers a parallel scan of the query's one table. Costs then
+ * decide.
  */
 #include "postgres.h"
 
@@ -90,5 +91,23 @@ Datum rasfp_costly_support(PG_FUNCTION_ARGS)
     request->per_tuple =
         declared_cost(request->funcid) + seq_page_cost * pages / Max(table->tuples, 1);
     offer_workers(request->root, table);
+    PG_RETURN_POINTER(request);
+}
+
+/* For the serial function of a state that holds every row: sending it costs what sending them does.
+ */
+PG_FUNCTION_INFO_V1(rasfp_all_rows_support);
+Datum rasfp_all_rows_support(PG_FUNCTION_ARGS)
+{
+    SupportRequestCost *request = (SupportRequestCost *)PG_GETARG_POINTER(0);
+    double rows = 0;
+
+    if (!IsA(request, SupportRequestCost) || request->root == NULL)
+        PG_RETURN_POINTER(NULL);
+    for (int i = 1; i < request->root->simple_rel_array_size; i++)
+        if (request->root->simple_rel_array[i] != NULL)
+            rows = Max(rows, request->root->simple_rel_array[i]->rows);
+    request->startup = 0;
+    request->per_tuple = parallel_tuple_cost * rows;
     PG_RETURN_POINTER(request);
 }

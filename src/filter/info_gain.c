@@ -230,6 +230,20 @@ void sketches_add(Sketches *sketches, const double *readings, bool abnormal, uin
         count_waiting(sketches);
 }
 
+/* Cells that come in the order of a larger table would all fall at one end of a small one. */
+static void expect_cells(Sketch *sketch, int count)
+{
+    int bits = sketch->table_bits;
+
+    while (4 * count > 3 << bits && bits < LAST_TABLE_BITS)
+        bits += 2;
+    if (sketch->used == 0 && bits > sketch->table_bits) {
+        sketch->table =
+            memset(repalloc(sketch->table, sizeof(Cell) << bits), 0, sizeof(Cell) << bits);
+        sketch->table_bits = bits;
+    }
+}
+
 void sketches_merge(Sketches *sketches, Sketches *others)
 {
     Cell cells[1 << LAST_TABLE_BITS];
@@ -244,6 +258,7 @@ void sketches_merge(Sketches *sketches, Sketches *others)
 
         if (forgotten > sketch->forgotten)
             rebuild(sketch, forgotten - sketch->forgotten);
+        expect_cells(sketch, count);
         for (int i = 0; i < count; i++) {
             cells[i].key >>= sketch->forgotten - forgotten;
             add_cell(sketch, cells[i]);
@@ -360,8 +375,32 @@ double information_gain(Sketches *sketches, int feature, int bins, int64 rows)
     return gain > 0 ? gain / (double)rows : 0;
 }
 
+typedef struct StoredCell {
+    uint64 key; /* with its forgotten bits as zeros */
+    uint64 counts;
+} StoredCell;
+
+static void load_cells(const Codec *codec, Sketch *sketch, const StoredCell *stored, int count,
+                       const int64 rows[2])
+{
+    int64 counted[2] = {0, 0};
+
+    expect_cells(sketch, count);
+    for (int i = 0; i < count; i++) {
+        Cell cell = {stored[i].key >> sketch->forgotten,
+                     {(uint32)stored[i].counts, stored[i].counts >> 32}};
+
+        counted[0] += cell.count[0];
+        counted[1] += cell.count[1];
+        codec_require(codec, !is_empty(&cell) && counted[0] <= rows[0] && counted[1] <= rows[1],
+                      "a count is out of range");
+        add_cell(sketch, cell);
+    }
+}
+
 void sketches_transfer(Codec *codec, Sketches *sketches, const int64 rows[2])
 {
+    StoredCell stored[1 << LAST_TABLE_BITS];
     Cell cells[1 << LAST_TABLE_BITS] = {0};
 
     count_waiting(sketches);
@@ -374,22 +413,12 @@ void sketches_transfer(Codec *codec, Sketches *sketches, const int64 rows[2])
         codec_int(codec, &sketch->forgotten, 0, 64 - pg_leftmost_one_pos32(MAX_CELLS));
         codec_int(codec, &count, 0, lengthof(cells));
 
-        int forgotten = sketch->forgotten;
-        int64 counted[2] = {0, 0};
-        for (int i = 0; i < count; i++) {
-            uint64 key = codec->reading ? 0 : cells[i].key << forgotten;
-            uint64 counts =
-                codec->reading ? 0 : (uint64)cells[i].count[1] << 32 | cells[i].count[0];
-
-            codec_hash(codec, &key);
-            codec_hash(codec, &counts);
-            codec_require(codec, counts != 0, "a cell is empty");
-            counted[0] += (uint32)counts;
-            counted[1] += (int64)(counts >> 32);
-            codec_require(codec, counted[0] <= rows[0] && counted[1] <= rows[1],
-                          "a count is out of range");
-            if (codec->reading)
-                add_cell(sketch, (Cell){key >> sketch->forgotten, {(uint32)counts, counts >> 32}});
+        for (int i = 0; i < count && !codec->reading; i++) {
+            stored[i].key = cells[i].key << sketch->forgotten;
+            stored[i].counts = (uint64)cells[i].count[1] << 32 | cells[i].count[0];
         }
+        codec_words(codec, stored, 2 * count);
+        if (codec->reading)
+            load_cells(codec, sketch, stored, count, rows);
     }
 }

@@ -70,8 +70,7 @@ void row_sample_transfer(Codec *codec, RowSample *sample)
 
         codec_hash(codec, &row->hash);
         codec_int64(codec, &row->copies, 1, PG_UINT32_MAX);
-        for (int j = 0; j < sample->width; j++)
-            codec_hash(codec, (uint64 *)&row->readings[j]);
+        codec_words(codec, row->readings, sample->width);
         if (codec->reading)
             row_sample_add(sample, row->hash, row->readings, row->copies);
     }
