@@ -12,7 +12,7 @@
 #include "base/errors.h"
 #include "base/memory.h"
 #include "events/event_log.h"
-#include "events/kind_key.h"
+#include "events/kind_memo.h"
 
 #define MAX_LOCATION_LENGTH 1000
 
@@ -35,6 +35,7 @@ typedef enum FailureRule {
 
 typedef struct Reader {
     EventLog *log;
+    KindMemo *kinds;
     Dictionary *severity_texts;
     uint8 severities[64]; /* of the first of those texts */
     const Source *source;
@@ -70,7 +71,7 @@ static int kind_of(Reader *reader, const Datum *values, const bool *nulls, bool 
 
     for (int i = 0; i < KIND_PARTS; i++)
         parts[i] = span_of_text(values[EVENT_SEVERITY + i], nulls[EVENT_SEVERITY + i]);
-    return kind_key_add(reader->log->keys, parts, is_failure);
+    return kind_memo_add(reader->kinds, parts, is_failure);
 }
 
 static void recall_time(Reader *reader, int location, TimestampTz ts)
@@ -330,6 +331,7 @@ EventLog *event_log_read(const EventSource *source)
 {
     EventLog *log = source->tail != NULL ? source->tail : empty_log();
     Reader reader = {.log = log,
+                     .kinds = kind_memo_create(log->keys),
                      .severity_texts = dictionary_create("severities"),
                      .timed_only = source->timed_only,
                      .context = CurrentMemoryContext};

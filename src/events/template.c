@@ -152,3 +152,46 @@ int template_mask(Span message, char *template)
     }
     return length;
 }
+
+int template_shape(Span message, char *shape)
+{
+    char text[MAX_SHAPED_LENGTH + 1];
+    int length = 0;
+
+    message = span_trim(message);
+    memcpy(text, message.data, message.length);
+    text[message.length] = '\0';
+    for (int from = 0; from < message.length;) {
+        int start = from + (int)strcspn(text + from, "0123456789"), end = start;
+
+        while (CLASSES[(uint8)text[end]] & IN_WORD)
+            end++;
+        while (start < end && start > from && (CLASSES[(uint8)text[start - 1]] & IN_WORD))
+            start--;
+        if (start == end || end - start == message.length)
+            start = end = message.length;
+        memcpy(shape + length, message.data + from, start - from);
+        length += start - from;
+        if (start < end)
+            shape[length++] = '\0';
+        from = end;
+    }
+    return length;
+}
+
+/* A code keeps its digits, and a MAC address is told by the lengths of the words in it. */
+bool template_follows_shape(Span message)
+{
+    for (int at = 0, end; at < message.length; at = end + 1) {
+        int classes = 0;
+
+        for (end = at; class_at(message, end) & IN_WORD; end++)
+            classes |= class_at(message, end);
+        if (end > at && announces_code((Span){message.data + at, end - at}))
+            return false;
+        if (end - at == 2 && classes == IN_WORD &&
+            (has_at(message, end, ':') || has_at(message, at - 1, ':')))
+            return false;
+    }
+    return true;
+}

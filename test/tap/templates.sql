@@ -89,4 +89,15 @@ FROM crowded, (SELECT message, max(template COLLATE "C") AS last, count(template
                FROM asked LEFT JOIN crowd ON message LIKE replace(template, '*', '%') AND regexp_count(template, ' ') = 7
                GROUP BY message) AS plain;
 
+-- The reader remembers kinds by their messages' shape. Random tokens make many messages share one.
+CREATE TABLE shaped AS
+SELECT timestamptz '2025-01-01' + n * interval '1 h' AS ts, 'FATAL' AS severity,
+       (SELECT string_agg((ARRAY['7', '42', '0x1f', '1234567', 'ab', 'ab:', ':', ':', ' ', ' ', 'errno=', 'Xid (', ')', '/', 'é', 'up'])
+                          [(hashint4(8 * n + i) & 15) + 1], '')
+        FROM generate_series(0, n % 5) AS i) AS message
+FROM generate_series(1, 20000) AS n;
+SELECT is_empty($$SELECT message FROM shaped JOIN rasfp.incidents('shaped') ON started = ts
+                  WHERE first_kind IS DISTINCT FROM 'FATAL|||' || rasfp.message_template(message)$$,
+                'a row''s kind has its own template, whatever rows came before');
+
 SELECT * FROM finish();
