@@ -18,7 +18,7 @@ BEGIN
         RAISE 'cannot drop column "%" of %, since it is the time of its archived rows', dropped, parts.source
         USING ERRCODE = 'dependent_objects_still_exist', HINT = 'Remove the policy and its archive first.';
     END IF;
-    EXECUTE format('ALTER FOREIGN TABLE %s DROP %I CASCADE', parts.archived, dropped);
+    EXECUTE format('ALTER FOREIGN TABLE %s DROP %I', parts.archived, dropped);
     -- A drop is reported only after the statement's rewrite, which forgets what new columns got.
     IF EXISTS (SELECT FROM rasfp._column_pairs(parts)
                JOIN pg_attribute ON attrelid = parts.source AND attnum = number

@@ -89,6 +89,8 @@ SELECT throws_like('ALTER TABLE t ALTER temp TYPE integer USING temp * 10', '%si
 SELECT throws_like('ALTER TABLE t DROP ts CASCADE', 'cannot drop column "ts"%', 'and so is the time');
 SELECT throws_like('ALTER TABLE t DROP a CASCADE, ADD a integer DEFAULT 3, ADD id serial', 'cannot tell which default%',
                    'a default that one statement both sets and forgets is not guessed');
+CREATE VIEW mine AS SELECT b FROM t_archived;
+SELECT throws_ok($$SELECT rasfp.drop_column('t', 'b')$$, '2BP01', NULL, 'no view on the archived rows is dropped unasked');
 DROP EXTENSION rasfp CASCADE;
 CREATE EXTENSION rasfp;
 SELECT rasfp.refresh_history('t') \gset
