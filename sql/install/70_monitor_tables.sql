@@ -153,3 +153,9 @@ CREATE FUNCTION rasfp._bucket(m rasfp._monitor_row) RETURNS interval
 LANGUAGE sql STABLE
 RETURN CASE (m).kind WHEN 'detector' THEN rasfp._fixed(((m).settings ->> 'step')::interval) ELSE '0' END;
 COMMENT ON FUNCTION rasfp._bucket IS 'Internal: how long after its time a score may come out';
+
+-- A round starts on a tick of a predictor's clock, or with a detector's bucket.
+CREATE FUNCTION rasfp._round_length(m rasfp._monitor_row) RETURNS interval
+LANGUAGE sql STABLE
+RETURN rasfp._fixed(((m).settings ->> CASE (m).kind WHEN 'detector' THEN 'step' ELSE 'clock' END)::interval);
+COMMENT ON FUNCTION rasfp._round_length IS 'Internal: the time in which every scope gets a score';

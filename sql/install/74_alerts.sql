@@ -10,26 +10,46 @@ COMMENT ON FUNCTION rasfp._notify IS 'Internal: tells listeners of a change to a
 
 -- Opens, extends and closes alerts for the scores from "since" on. An open alert stands in for its
 -- earlier scores, and a score that an alert has already taken in is passed over.
+--
+-- In a round in which most scopes alarm, and at least ten, the one that tips it is the fleet's alarm too.
 CREATE FUNCTION rasfp._fold_scores(store regclass, m rasfp._monitor_row, since timestamptz) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    round interval := rasfp._round_length(m);
+    first_round timestamptz := date_bin(round, since,
+                                        timestamptz 'epoch' - CASE WHEN m.settings @> '{"centred": true}' THEN round / 2 ELSE '0' END);
 BEGIN
     EXECUTE format($sql$
-        WITH points AS (
-            SELECT NULL::uuid AS id, key.scope, key.cause, s.ts, s.version,
-                   CASE WHEN s.alarm THEN s.ts END AS opened, CASE WHEN s.alarm THEN s.ts END AS last_alarm,
-                   s.alarm::integer AS alarms, CASE WHEN s.alarm THEN s.score END AS peak
-            FROM ONLY %2$s AS s, LATERAL (
-                SELECT CASE s.cause WHEN 'fleet' THEN '' ELSE s.scope END AS scope,
-                       CASE WHEN ($1).kind = 'predictor' THEN 'failure'
-                            WHEN s.cause IN ('fleet', 'stuck', 'silent') THEN s.cause
-                            ELSE 'anomaly' END AS cause) AS key
-            WHERE s.monitor = ($1).name AND s.ts >= $2
-              AND CASE WHEN s.alarm OR s.score >= ($1).clear_below * ($1).threshold
-                  THEN NOT rasfp._is_silenced($4, s.scope, s.ts) AND NOT EXISTS (
-                  SELECT FROM ONLY %1$s AS a
-                  WHERE (a.monitor, a.scope, a.cause) = (s.monitor, key.scope, key.cause) AND a.held >= s.ts
-                    AND (a.closed IS NULL OR s.ts >= a.opened - ($1).clear_after)) END
+        WITH high AS MATERIALIZED (
+            SELECT * FROM ONLY %2$s
+            WHERE monitor = ($1).name AND ts >= $5
+              AND CASE WHEN alarm OR score >= ($1).clear_below * ($1).threshold
+                       THEN NOT rasfp._is_silenced($4, scope, ts) END
+        ), crowds AS (
+            SELECT round, array_agg(ts ORDER BY ts) AS times, (
+                SELECT count(*) FROM ONLY %2$s WHERE monitor = ($1).name AND ts >= round
+                  AND ts < round + CASE ($1).kind WHEN 'detector' THEN $6 ELSE '1 us' END) AS scopes
+            FROM (SELECT date_bin($6, ts, $5) AS round, min(ts) AS ts FROM high
+                  WHERE alarm AND cause IS DISTINCT FROM 'fleet' GROUP BY 1, scope) AS alarming
+            GROUP BY round HAVING count(*) >= 10
+        ), keyed (scope, cause, ts, version, alarm, score) AS (
+            SELECT CASE cause WHEN 'fleet' THEN '' ELSE scope END,
+                   CASE WHEN ($1).kind = 'predictor' THEN 'failure'
+                        WHEN cause IN ('fleet', 'stuck', 'silent') THEN cause ELSE 'anomaly' END,
+                   ts, version, alarm, score
+            FROM high WHERE ts >= $2
+            UNION ALL
+            SELECT '', 'fleet', times[greatest(10, scopes / 2 + 1)], ($1).version, true, NULL FROM crowds WHERE scopes > 0
+        ), points AS (
+            SELECT NULL::uuid AS id, scope, cause, ts, version, CASE WHEN alarm THEN ts END AS opened,
+                   CASE WHEN alarm THEN ts END AS last_alarm, alarm::integer AS alarms,
+                   CASE WHEN alarm THEN score END AS peak
+            FROM keyed AS s
+            WHERE ts IS NOT NULL AND NOT EXISTS (
+                SELECT FROM ONLY %1$s AS a
+                WHERE (a.monitor, a.scope, a.cause) = (($1).name, s.scope, s.cause) AND a.held >= s.ts
+                  AND (a.closed IS NULL OR s.ts >= a.opened - ($1).clear_after) OFFSET 0)
             UNION ALL
             SELECT id, scope, cause, held, version, opened, last_alarm, alarms, peak FROM ONLY %1$s
             WHERE monitor = ($1).name AND closed IS NULL AND cause <> 'no data'
@@ -53,7 +73,8 @@ BEGIN
             (excluded.last_alarm, excluded.held, excluded.closed, excluded.alarms, excluded.peak)
         WHERE excluded.held > a.held OR excluded.closed IS NOT NULL
         $sql$, rasfp._beside(store, 'rasfp_alerts'), rasfp._beside(store, 'rasfp_scores'))
-    USING m, since, m.scored_until - rasfp._bucket(m), rasfp._silences_after(store, m.name, since);
+    USING m, since, m.scored_until - rasfp._bucket(m), rasfp._silences_after(store, m.name, first_round),
+          first_round, round;
 END
 $$;
 COMMENT ON FUNCTION rasfp._fold_scores IS 'Internal: brings a monitor''s alerts up to its scores';
@@ -76,7 +97,7 @@ BEGIN
         UPDATE ONLY %1$s AS a SET part_of = judged.part_of FROM judged
         WHERE a.id = judged.id AND judged.part_of IS DISTINCT FROM judged.was
         $sql$, rasfp._beside(store, 'rasfp_alerts'))
-    USING m, since, 3 * rasfp._bucket(m);
+    USING m, since, 3 * rasfp._round_length(m);
 END
 $$;
 COMMENT ON FUNCTION rasfp._merge_into_fleet IS 'Internal: marks the alerts that a fault of the fleet explains';
@@ -91,7 +112,7 @@ RETURN array_remove(ARRAY[
     'most to blame: ' || nullif(array_to_string(sensors[:3], ', '), '')], NULL);
 COMMENT ON FUNCTION rasfp._detector_reasons IS 'Internal: a detector''s score, in words';
 
--- Gives each new alert the reasons for its first alarm.
+-- Gives each new alert the reasons for its first alarm. Merged ones may be thousands, so they get none.
 CREATE FUNCTION rasfp._explain_alerts(store regclass, m rasfp._monitor_row, model bytea, since timestamptz)
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -100,28 +121,28 @@ BEGIN
     EXECUTE format($sql$
         WITH fresh AS MATERIALIZED (
             SELECT id, scope, cause, opened FROM ONLY %1$s
-            WHERE monitor = ($1).name AND (closed IS NULL OR closed >= $2) AND reasons IS NULL
-        ), explained (id, reasons) AS MATERIALIZED (%2$s)
-        UPDATE ONLY %1$s AS a SET reasons = coalesce(explained.reasons, '{}') FROM explained WHERE a.id = explained.id
-        $sql$, rasfp._beside(store, 'rasfp_alerts'),
-        CASE m.kind WHEN 'detector' THEN format($sql$
-            SELECT id, (SELECT rasfp._detector_reasons(s.cause, s.sensors) FROM ONLY %s AS s
-                        WHERE s.monitor = ($1).name AND s.ts = fresh.opened AND s.scope = fresh.scope)
-            FROM fresh WHERE cause <> 'fleet'
-            UNION ALL
-            SELECT id, (SELECT rasfp._detector_reasons(s.cause, s.sensors) FROM ONLY %1$s AS s
-                        WHERE s.monitor = ($1).name AND s.ts = fresh.opened AND s.cause = 'fleet'
-                        ORDER BY s.score DESC, s.scope COLLATE "C" LIMIT 1)
+            WHERE monitor = ($1).name AND (closed IS NULL OR closed >= $2) AND reasons IS NULL AND part_of IS NULL
+        ), explained (id, reasons) AS MATERIALIZED (
+            SELECT id, coalesce((SELECT rasfp._detector_reasons(s.cause, s.sensors) FROM ONLY %2$s AS s
+                                 WHERE s.monitor = ($1).name AND s.ts = fresh.opened AND s.cause = 'fleet'
+                                 ORDER BY s.score DESC, s.scope COLLATE "C" LIMIT 1), '{most scopes alarm together}')
             FROM fresh WHERE cause = 'fleet'
-            $sql$, rasfp._beside(store, 'rasfp_scores'))
-        ELSE $sql$
-            SELECT fresh.id, risk.reasons FROM fresh LEFT JOIN (
-                SELECT moment.opened, risk.scope, risk.reasons
-                FROM (SELECT opened, array_agg(scope) AS scopes FROM fresh GROUP BY opened) AS moment,
-                     rasfp._risk($3, ($1).relation, moment.opened, moment.scopes, cardinality(moment.scopes),
-                                 ($1).failures, ($1).maintenance, ($1).telemetry) AS risk
-                WHERE risk.threshold IS NOT NULL) AS risk USING (opened, scope)
-            $sql$ END)
+            UNION ALL
+            SELECT id, (SELECT rasfp._detector_reasons(s.cause, s.sensors) FROM ONLY %2$s AS s
+                        WHERE s.monitor = ($1).name AND s.ts = fresh.opened AND s.scope = fresh.scope)
+            FROM fresh WHERE cause IN ('anomaly', 'stuck', 'silent')
+            UNION ALL
+            SELECT alert.id, risk.reasons
+            FROM (SELECT opened, array_agg(id) AS ids, array_agg(scope) AS scopes FROM fresh
+                  WHERE cause = 'failure' GROUP BY opened) AS moment, LATERAL (
+                SELECT jsonb_object_agg(scope, reasons)
+                FROM rasfp._risk($3, ($1).relation, opened, scopes, cardinality(scopes), ($1).failures,
+                                 ($1).maintenance, ($1).telemetry)
+                WHERE threshold IS NOT NULL AND reasons IS NOT NULL) AS found (by_scope),
+                 unnest(ids, scopes) AS alert (id, scope),
+                 LATERAL (SELECT ARRAY(SELECT jsonb_array_elements_text(by_scope -> alert.scope))) AS risk (reasons))
+        UPDATE ONLY %1$s AS a SET reasons = coalesce(explained.reasons, '{}') FROM explained WHERE a.id = explained.id
+        $sql$, rasfp._beside(store, 'rasfp_alerts'), rasfp._beside(store, 'rasfp_scores'))
     USING m, since, model;
 END
 $$;

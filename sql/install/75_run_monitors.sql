@@ -112,7 +112,7 @@ DECLARE
     part record;
 BEGIN
     FOR part IN
-        SELECT * FROM (VALUES ('rasfp_scores', 'ts', m.keep_scores + rasfp._bucket(m)),
+        SELECT * FROM (VALUES ('rasfp_scores', 'ts', m.keep_scores + 2 * rasfp._round_length(m)),
                               ('rasfp_monitor_log', 'until', greatest(m.keep_scores, '24 h')),
                               ('rasfp_alerts', 'closed', m.keep_alerts), ('rasfp_silences', 'until', m.keep_alerts))
                       AS parts (family, time_column, keep)
@@ -159,7 +159,7 @@ BEGIN
         m.rows := m.rows + step.rows;
     END IF;
     PERFORM rasfp._fold_scores(store, m, since);
-    PERFORM rasfp._merge_into_fleet(store, m, since) WHERE m.kind = 'detector';
+    PERFORM rasfp._merge_into_fleet(store, m, since);
     PERFORM rasfp._explain_alerts(store, m, used.model, since - rasfp._bucket(m));
     PERFORM rasfp._announce(store, m, since - rasfp._bucket(m));
     PERFORM rasfp._prune_monitor(store, m);

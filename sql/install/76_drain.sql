@@ -32,12 +32,14 @@ BEGIN
     as_of := m.scored_until;
 
     -- Names come from a log and go to a command line, where Slurm takes ALL for every node. An alert
-    -- on a part of a node is the node's. A node goes with the worst of its alerts.
+    -- on a part of a node is the node's. A node goes with the worst of its alerts. A node that only
+    -- shares the fleet's anomaly is sound, but one that shares its risk is still at risk.
     FOR hosts IN
         WITH alerted AS MATERIALIZED (
             SELECT rasfp.scope(a.scope, 'node') AS scope, max(a.peak) AS peak
             FROM rasfp._state_rows(rasfp._beside(monitor.store, 'rasfp_alerts'), NULL::rasfp._alert_row) AS a
-            WHERE a.monitor = m.name AND a.closed IS NULL AND a.part_of IS NULL AND a.cause = ANY (causes)
+            WHERE a.monitor = m.name AND a.closed IS NULL AND a.cause = ANY (causes)
+              AND (a.part_of IS NULL OR m.kind = 'predictor')
               AND NOT rasfp._is_silenced(silences, a.scope, present)
             GROUP BY 1
         ), members AS (

@@ -32,7 +32,7 @@ BEGIN
                CASE WHEN predicts THEN last_alarm + rasfp._fixed((m.settings ->> 'horizon')::interval)
                     ELSE held + m.clear_after END AS ends
         FROM rasfp._state_rows(rasfp._beside(monitor.store, 'rasfp_alerts'), NULL::rasfp._alert_row) AS a
-        WHERE a.monitor = m.name AND cause <> 'no data' AND part_of IS NULL
+        WHERE a.monitor = m.name AND CASE WHEN predicts THEN cause = 'failure' ELSE cause <> 'no data' AND part_of IS NULL END
     ), incidents AS MATERIALIZED (
         SELECT scope, started, CASE WHEN predicts THEN started ELSE ended + m.clear_after END AS ends
         FROM rasfp.incidents(CASE WHEN predicts THEN m.relation ELSE m.failures END,

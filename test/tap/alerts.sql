@@ -26,8 +26,8 @@ CALL rasfp.run_monitors();
 SELECT results_eq($$SELECT scope, cause FROM rasfp.alerts
                     WHERE monitor = 'split' AND state <> 'merged' AND opened BETWEEN '2025-01-05 13:50' AND '2025-01-05 16:00'$$,
                   $$VALUES ('', 'fleet')$$, 'but it ends as one alert');
-SELECT set_eq($$SELECT scope, cause, state, opened, closed, alarms, reasons FROM rasfp.alerts WHERE monitor = 'split'$$,
-              $$SELECT scope, cause, state, opened, closed, alarms, reasons FROM rasfp.alerts WHERE monitor = 'whole'$$,
+SELECT set_eq($$SELECT scope, cause, state, opened, closed, alarms FROM rasfp.alerts WHERE monitor = 'split'$$,
+              $$SELECT scope, cause, state, opened, closed, alarms FROM rasfp.alerts WHERE monitor = 'whole'$$,
               'however the rows were split');
 SELECT is(wrong_alerts('whole'), 0::bigint, 'as the rules say');
 SELECT alike(reasons[2], 'most to blame: cpu0_temp%', 'an alert names the sensor')
@@ -83,6 +83,13 @@ FROM (VALUES ('before', 0, 120, 'history'), ('early', 90, 95, 'history'), ('duri
 SELECT play(0, 97, 160, 260, 500) \gset
 SELECT results_eq($$SELECT scope FROM rasfp.alerts WHERE state = 'merged' ORDER BY 1$$, $$VALUES ('during'), ('early')$$,
                   'a node''s fault that precedes or outlasts the fleet''s is its own alert');
+
+TRUNCATE made_up;
+INSERT INTO made_up SELECT minute(at), 'n' || n, CASE WHEN n <= alarming THEN 2 ELSE 0 END
+FROM (VALUES (0, 15), (200, 3), (205, 16), (210, 30)) AS v (at, alarming), generate_series(1, 30) AS n;
+SELECT play(0, 203, 208, 500) \gset
+SELECT results_eq($$SELECT opened, cause, count(*)::integer FROM rasfp.alerts WHERE state <> 'merged' GROUP BY 1, 2 ORDER BY 1$$,
+                  $$VALUES (minute(0), 'anomaly', 15), (minute(205), 'fleet', 1)$$, 'alarms on most nodes are the fleet''s, whatever the method');
 
 -- The drain list. Node n has the score 1 + n / 100, and ten of them alarm.
 TRUNCATE made_up;

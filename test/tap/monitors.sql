@@ -191,6 +191,17 @@ CALL rasfp.run_monitors('apart');
 ALTER TABLE outages_renamed RENAME TO outages;
 SELECT ok(wrong_alerts('apart') = 0 AND EXISTS (SELECT FROM raised_alerts('apart')), 'archived rows and renamed failures are read');
 
+-- What precedes failures turns up in every rack at once.
+CREATE TABLE everywhere AS
+SELECT ts, 'R' || to_char(rack, 'FM00') || substr(location, 4) AS location, severity, component, category, message
+FROM log, generate_series(10, 29) AS rack WHERE location LIKE 'R00%' AND ts BETWEEN '2025-02-08' AND '2025-02-15';
+SELECT rasfp.rollback_model('racks'), rasfp.add_monitor('everywhere', 'racks', 'everywhere') \gset
+CALL rasfp.run_monitors('everywhere');
+SELECT ok(count(*) FILTER (WHERE state = 'merged') = 20 * count(*) FILTER (WHERE cause = 'fleet')
+          AND bool_and(state = 'merged' OR cause = 'fleet'), 'a risk to every rack is one alert')
+FROM rasfp.alerts WHERE monitor = 'everywhere';
+SELECT throws_like($$SELECT rasfp.drain_list('everywhere')$$, '%scores each rack, so it does not know the nodes', 'racks are not nodes');
+
 SELECT throws_like(format('SELECT rasfp.add_monitor(%s)', arguments), message, arguments) FROM (VALUES
     ($$NULL, 'racks', 'log'$$, 'a monitor needs a name%'),
     ($$repeat('x', 56), 'racks', 'log'$$, '%at most 55 bytes'),
