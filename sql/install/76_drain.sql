@@ -5,11 +5,13 @@ CREATE FUNCTION rasfp._drain_list(monitor rasfp._monitor, machine text[], max_sh
                                   drained text, causes text[],
                                   OUT hostlist text, OUT nodes integer, OUT cap integer, OUT left_out integer,
                                   OUT as_of timestamptz)
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 DECLARE
     m rasfp._monitor_row := monitor.m;
-    already text[] := ARRAY(SELECT DISTINCT host FROM rasfp.expand_hostlist(nullif(drained, '')));
+    already jsonb := (SELECT coalesce(jsonb_object_agg(host, true), '{}') FROM rasfp.expand_hostlist(nullif(drained, '')));
+    room integer;
+    peaks jsonb;
     present timestamptz := rasfp._present(m);
     silences jsonb := rasfp._silences_after(monitor.store, m.name, present);
     chosen text[] := '{}';
@@ -28,31 +30,33 @@ BEGIN
         monitor, m.scored_until - m.clear_after - 2 * rasfp._bucket(m), NULL)));
     cap := floor(max_share::numeric * (SELECT count(DISTINCT nullif(rasfp._node_name(location), ''))
                                        FROM unnest(machine) AS location));
+    room := cap - (SELECT count(*) FROM jsonb_object_keys(already));
     left_out := 0;
     as_of := m.scored_until;
 
-    -- Names come from a log and go to a command line, where Slurm takes ALL for every node. An alert
-    -- on a part of a node is the node's. A node goes with the worst of its alerts. A node that only
-    -- shares the fleet's anomaly is sound, but one that shares its risk is still at risk.
+    -- An alert on a part of a node is the node's. A node that only shares the fleet's anomaly is
+    -- sound, but one that shares its risk is still at risk.
+    SELECT jsonb_object_agg(scope, peak) INTO peaks
+    FROM (SELECT rasfp.scope(a.scope, 'node') AS scope, max(a.peak) AS peak
+          FROM rasfp._state_rows(rasfp._beside(monitor.store, 'rasfp_alerts'), NULL::rasfp._alert_row) AS a
+          WHERE a.monitor = m.name AND a.closed IS NULL AND a.cause = ANY (causes)
+            AND (a.part_of IS NULL OR m.kind = 'predictor') AND NOT rasfp._is_silenced(silences, a.scope, present)
+          GROUP BY 1) AS alerted;
+
+    -- Names come from a log and go to a command line, where Slurm takes ALL for every node. A node
+    -- goes with the worst of its alerts.
     FOR hosts IN
-        WITH alerted AS MATERIALIZED (
-            SELECT rasfp.scope(a.scope, 'node') AS scope, max(a.peak) AS peak
-            FROM rasfp._state_rows(rasfp._beside(monitor.store, 'rasfp_alerts'), NULL::rasfp._alert_row) AS a
-            WHERE a.monitor = m.name AND a.closed IS NULL AND a.cause = ANY (causes)
-              AND (a.part_of IS NULL OR m.kind = 'predictor')
-              AND NOT rasfp._is_silenced(silences, a.scope, present)
-            GROUP BY 1
-        ), members AS (
-            SELECT DISTINCT ON (host) host, scope, peak
-            FROM (SELECT location, rasfp._node_name(location) AS host, unnest(rasfp._covering(location)) AS scope
-                  FROM unnest(machine) AS location) AS node JOIN alerted USING (scope)
-            WHERE host ~ '^[A-Za-z0-9][A-Za-z0-9_.-]*$' AND upper(host) <> 'ALL'
-              AND host NOT IN (SELECT unnest(already)) AND rasfp.spatial_difference(location, location) = 0
-              AND NOT rasfp._is_silenced(silences, location, present)
-            ORDER BY host, peak DESC, scope COLLATE "C")
-        SELECT array_agg(host) FROM members GROUP BY scope, peak ORDER BY peak DESC, scope COLLATE "C"
+        SELECT array_agg(host) FROM (
+            SELECT DISTINCT ON (host) host, scope, peaks -> scope AS peak
+            FROM (SELECT host, unnest(rasfp._covering(location)) AS scope
+                  FROM unnest(machine) AS location, rasfp._node_name(location) AS host
+                  WHERE host ~ '^[A-Za-z0-9][A-Za-z0-9_.-]*$' AND upper(host) <> 'ALL' AND NOT already ? host
+                    AND rasfp.spatial_difference(location, location) = 0
+                    AND NOT rasfp._is_silenced(silences, location, present)) AS node
+            WHERE peaks ? scope ORDER BY host, peak DESC, scope COLLATE "C") AS members
+        GROUP BY scope, peak ORDER BY peak DESC, scope COLLATE "C"
     LOOP
-        IF cardinality(already) + cardinality(chosen) + cardinality(hosts) <= cap THEN
+        IF cardinality(chosen) + cardinality(hosts) <= room THEN
             chosen := chosen || hosts;
         ELSE
             left_out := left_out + cardinality(hosts);

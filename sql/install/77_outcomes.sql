@@ -12,7 +12,8 @@ COMMENT ON TYPE rasfp.alert_outcome IS 'A row of rasfp.alert_outcomes';
 -- part of the place or at something that holds it.
 CREATE FUNCTION rasfp._alert_outcomes(monitor rasfp._monitor, since timestamptz, until timestamptz)
 RETURNS SETOF rasfp.alert_outcome
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+-- The planner can't know how many alerts there are, and would compare each with every incident.
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off
 AS $$
 DECLARE
     m rasfp._monitor_row := monitor.m;
