@@ -186,7 +186,7 @@ Datum rasfp_bn_final(PG_FUNCTION_ARGS)
         refuse_value(errmsg("there are no rows to learn a network from"),
                      errhint("Pass rows whose array of levels is not null."));
 
-    MemoryContext caller = CurrentMemoryContext, job = job_begin();
+    MemoryContext caller = CurrentMemoryContext, job = job_begin_final(fcinfo);
     BayesSettings settings = settings_of(state->options);
     BayesModel model = bayes_model_learn(&state->rows, &settings);
     MemoryContextSwitchTo(caller);

@@ -4,6 +4,8 @@
 #include "fmgr.h"
 
 #include "anomaly/correlation.h"
+#include "base/job.h"
+#include "base/memory.h"
 #include "base/number_array.h"
 
 static PairSums *pair_sums_argument(FunctionCallInfo fcinfo, int argument)
@@ -70,21 +72,30 @@ Datum rasfp_correlation_deserialize(PG_FUNCTION_ARGS)
     PG_RETURN_POINTER(pair_sums_decode(PG_GETARG_BYTEA_PP(0)));
 }
 
-static Datum correlation_array(PairSums *sums)
+/* Ends the job that holds the sums. */
+static Datum correlation_array(PairSums *sums, MemoryContext job)
 {
     int width = pair_sums_width(sums);
+    const double *correlations = pair_sums_correlations(sums);
 
-    return number_array_of(pair_sums_correlations(sums), 2, (int[]){width, width});
+    budget_check((double)width * width * NUMBER_ARRAY_ITEM_BYTES, "a correlation matrix");
+    MemoryContextSwitchTo(MemoryContextGetParent(job));
+
+    Datum array = number_array_of(correlations, 2, (int[]){width, width});
+    job_end(job);
+    return array;
 }
 
 PG_FUNCTION_INFO_V1(rasfp_correlation_final);
 Datum rasfp_correlation_final(PG_FUNCTION_ARGS)
 {
-    return correlation_array(pair_sums_argument(fcinfo, 0));
+    return correlation_array(pair_sums_argument(fcinfo, 0), job_begin_final(fcinfo));
 }
 
 PG_FUNCTION_INFO_V1(rasfp_correlations_of);
 Datum rasfp_correlations_of(PG_FUNCTION_ARGS)
 {
-    return correlation_array(pair_sums_decode(PG_GETARG_BYTEA_PP(0)));
+    MemoryContext job = job_begin();
+
+    return correlation_array(pair_sums_decode(PG_GETARG_BYTEA_PP(0)), job);
 }

@@ -18,7 +18,12 @@ static int running_jobs;
 static TimestampTz last_status;
 static TimestampTz last_notice;
 
-static void forget_job(void *unused)
+typedef struct Job {
+    MemoryContextCallback callback;
+    Size inherited;
+} Job;
+
+static void forget_job(void *job)
 {
     if (--running_jobs == 0)
         pgstat_report_appname(application_name);
@@ -28,14 +33,38 @@ MemoryContext job_begin(void)
 {
     MemoryContext job =
         AllocSetContextCreate(CurrentMemoryContext, JOB_NAME, ALLOCSET_START_SMALL_SIZES);
-    MemoryContextCallback *callback = MemoryContextAllocZero(job, sizeof(*callback));
+    Job *state = MemoryContextAllocZero(job, sizeof(Job));
 
-    callback->func = forget_job;
-    MemoryContextRegisterResetCallback(job, callback);
+    state->callback = (MemoryContextCallback){.func = forget_job, .arg = state};
+    MemoryContextRegisterResetCallback(job, &state->callback);
     if (running_jobs++ == 0)
         last_status = last_notice = GetCurrentTimestamp();
     MemoryContextSwitchTo(job);
     return job;
+}
+
+static Job *state_of(MemoryContext job)
+{
+    const MemoryContextCallback *callback = job->reset_cbs;
+
+    while (callback->func != forget_job)
+        callback = callback->next;
+    return callback->arg;
+}
+
+MemoryContext job_begin_final(FunctionCallInfo fcinfo)
+{
+    MemoryContext rows;
+    Size inherited = AggCheckCallContext(fcinfo, &rows) ? MemoryContextMemAllocated(rows, true) : 0;
+    MemoryContext job = job_begin();
+
+    state_of(job)->inherited = inherited;
+    return job;
+}
+
+Size job_bytes(MemoryContext job)
+{
+    return MemoryContextMemAllocated(job, true) + state_of(job)->inherited;
 }
 
 void job_end(MemoryContext job)

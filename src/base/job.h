@@ -5,12 +5,18 @@
 #ifndef RASFP_BASE_JOB_H
 #define RASFP_BASE_JOB_H
 
+#include "fmgr.h"
 #include "utils/memutils.h"
 
 extern int progress_interval_ms;
 
 /* Switches to the job's new context. */
 MemoryContext job_begin(void);
+
+/* For an aggregate's final function: the memory of the aggregate's state counts as the job's. */
+MemoryContext job_begin_final(FunctionCallInfo fcinfo);
+
+Size job_bytes(MemoryContext job);
 
 /* Frees the job and switches back to the context that was current before it. */
 void job_end(MemoryContext job);

@@ -1,17 +1,22 @@
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "base/errors.h"
 #include "base/job.h"
 #include "base/memory.h"
 
+/* The first touch of a gigabyte can take seconds. */
+#define ZEROED_AT_ONCE ((Size)8 * 1024 * 1024)
+
 int memory_limit_kb = 1024 * 1024;
 
 Size budget_remaining(void)
 {
     MemoryContext job = job_context();
-    Size used = MemoryContextMemAllocated(job != NULL ? job : CurrentMemoryContext, true);
+    Size used =
+        job != NULL ? job_bytes(job) : MemoryContextMemAllocated(CurrentMemoryContext, true);
     Size limit = (Size)memory_limit_kb * 1024;
 
     return used < limit ? limit - used : 0;
@@ -33,7 +38,15 @@ void budget_check(double bytes, const char *what)
 void *budget_alloc(Size count, Size size, const char *what)
 {
     budget_check((double)count * (double)size, what);
-    return palloc_extended(count * size, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+
+    Size bytes = count * size;
+    char *items = palloc_extended(bytes, MCXT_ALLOC_HUGE);
+    for (Size done = 0; done < bytes; done += ZEROED_AT_ONCE) {
+        if (done > 0)
+            CHECK_FOR_INTERRUPTS();
+        memset(items + done, 0, Min(bytes - done, ZEROED_AT_ONCE));
+    }
+    return items;
 }
 
 void *budget_grow(void *items, int64 *capacity, int64 needed, Size size, const char *what)

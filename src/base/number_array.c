@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -89,6 +90,7 @@ Datum number_array_of(const double *values, int dimensions, int *sizes)
     for (int i = 0; i < dimensions; i++)
         firsts[i] = 1;
     for (int i = 0; i < count; i++) {
+        CHECK_FOR_INTERRUPTS();
         items[i] = Float8GetDatum(values[i]);
         nulls[i] = isnan(values[i]);
     }

@@ -10,6 +10,9 @@ int number_array_length(ArrayType *array);
 /* Refuses one of another length too. NULL becomes NaN. */
 void number_array_read(ArrayType *array, double *values, int length);
 
+/* What making such an array takes at its peak. */
+#define NUMBER_ARRAY_ITEM_BYTES (sizeof(Datum) + sizeof(bool) + sizeof(double))
+
 /* A float8 array with these sizes, in which NaN becomes NULL. */
 Datum number_array_of(const double *values, int dimensions, int *sizes);
 

@@ -23,12 +23,18 @@
 const Role PLACE_ROLE = {COLUMN_TEXT, {"location", "node", "host", "hostname"}};
 static const Role TIME_ROLE = {COLUMN_TIME, {"ts", "time", "timestamp", "event_time"}};
 
-Source *source_open_live(Oid relation_id)
+Relation open_existing(Oid relation_id)
 {
     Relation relation = try_relation_open(relation_id, AccessShareLock);
+
     if (relation == NULL)
         refuse(ERRCODE_UNDEFINED_TABLE, errmsg("relation with OID %u does not exist", relation_id));
+    return relation;
+}
 
+Source *source_open_live(Oid relation_id)
+{
+    Relation relation = open_existing(relation_id);
     Source *source = palloc0(sizeof(Source));
     TupleDesc description = RelationGetDescr(relation);
     source->relation = relation_id;

@@ -6,6 +6,7 @@
 #define RASFP_BASE_RELATION_H
 
 #include "access/attnum.h"
+#include "utils/relcache.h"
 
 #include "base/arguments.h"
 
@@ -36,6 +37,9 @@ typedef struct Role {
 } Role;
 
 extern const Role PLACE_ROLE;
+
+/* For reading. A regclass may hold any number. */
+Relation open_existing(Oid relation);
 
 /* Scans also give the rows that retention has archived, except after source_open_live. */
 Source *source_open(Oid relation);

@@ -9,15 +9,18 @@
 #include "utils/timestamp.h"
 
 #include "base/arguments.h"
+#include "base/errors.h"
 #include "base/job.h"
 #include "base/rows.h"
 
 Rows *rows_begin(FunctionCallInfo fcinfo)
 {
     Rows *rows = palloc0(sizeof(Rows));
-    bool is_scalar = get_call_result_type(fcinfo, NULL, NULL) == TYPEFUNC_SCALAR;
+    TypeFuncClass result = get_call_result_type(fcinfo, NULL, NULL);
 
-    InitMaterializedSRF(fcinfo, is_scalar ? MAT_SRF_USE_EXPECTED_DESC : 0);
+    if (result == TYPEFUNC_RECORD)
+        refuse(ERRCODE_DATATYPE_MISMATCH, errmsg("the type of the result's rows is not known"));
+    InitMaterializedSRF(fcinfo, result == TYPEFUNC_SCALAR ? MAT_SRF_USE_EXPECTED_DESC : 0);
     rows->set = (ReturnSetInfo *)fcinfo->resultinfo;
     rows->values = palloc(rows->set->setDesc->natts * sizeof(Datum));
     rows->nulls = palloc(rows->set->setDesc->natts * sizeof(bool));

@@ -137,7 +137,7 @@ Datum rasfp_templates_finish(PG_FUNCTION_ARGS)
 {
     const Templates *masked = own_state(fcinfo);
     MemoryContext caller = CurrentMemoryContext;
-    MemoryContext job = job_begin();
+    MemoryContext job = job_begin_final(fcinfo);
     Templates *mined = templates_create(patterns_mine(masked->texts));
     const int *order = dictionary_order(masked->texts);
 

@@ -186,7 +186,7 @@ static void try_line(const Datum *values, const bool *nulls, void *state)
 
     trial->lines++;
     for (int i = 0; i < FORMAT_COUNT; i++) {
-        Record record = {.ts = 0, .count = 1};
+        Record record = {.ts = 0, .location = span_of(""), .count = 1};
         const char *reason = parse_line(&FORMATS[i], &trial->parsers[i], &line, &record);
         trial->fits[i] += reason == NULL || argument_hint(reason) != NULL ||
                           (reason == HEADER_LINE && FORMATS[i].parse == parse_alcf);

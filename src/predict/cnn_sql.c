@@ -144,7 +144,7 @@ Datum rasfp_cnn_train_final(PG_FUNCTION_ARGS)
 
     require_both_sides(state);
 
-    MemoryContext caller = CurrentMemoryContext, job = job_begin();
+    MemoryContext caller = CurrentMemoryContext, job = job_begin_final(fcinfo);
     Cnn *cnn = cnn_fit(&state->set);
     report_compromises(state, cnn);
     MemoryContextSwitchTo(caller);

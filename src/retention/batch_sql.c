@@ -49,6 +49,8 @@ static void start_loading(DestReceiver *self, int operation, TupleDesc descripti
     Batch *batch = &loader->loaded->batch;
     MemoryContext executor = MemoryContextSwitchTo(loader->home);
 
+    if (loader->columns != NULL)
+        refuse_value(errmsg("a batch must come from one query"));
     batch->column_count = description->natts;
     batch->columns = palloc(description->natts * sizeof(Cells));
     loader->columns = palloc(description->natts * sizeof(ColumnLoader));
@@ -185,13 +187,13 @@ LoadedBatch *batch_load(const Layout *layout, BatchQuery query)
     SPI_connect();
     int status = SPI_execute_extended(query.sql, &execution);
     if (status < 0 || loader.columns == NULL)
-        elog(ERROR, "could not read a batch: %s", SPI_result_code_string(status));
+        refuse_value(errmsg("could not read a batch: %s", SPI_result_code_string(status)));
     if (query.deletes && SPI_processed != (uint64)loaded->batch.rows)
         elog(ERROR, "deleted " UINT64_FORMAT " rows, but received %d", SPI_processed,
              loaded->batch.rows);
     SPI_finish();
     if (query.takes_all && loaded->is_full)
-        elog(ERROR, "too many rows for one batch");
+        refuse(ERRCODE_PROGRAM_LIMIT_EXCEEDED, errmsg("too many rows for one batch"));
     MemoryContextDelete(loader.row_context);
     for (int i = 0; i < loaded->batch.column_count; i++)
         column_finish(&loader.columns[i], loaded->batch.rows);

@@ -49,7 +49,7 @@ static void read_options(Layout *layout, LayoutColumn *column, List *options)
 
 Layout *layout_open(Oid archived)
 {
-    Relation relation = relation_open(archived, AccessShareLock);
+    Relation relation = open_existing(archived);
     TupleDesc description = RelationGetDescr(relation);
     Layout *layout = palloc0(sizeof(Layout));
 

@@ -5,6 +5,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "base/errors.h"
 #include "base/job.h"
 #include "base/memory.h"
 #include "base/rows.h"
@@ -117,7 +118,7 @@ Datum rasfp_repack(PG_FUNCTION_ARGS)
     Tile *tiles;
 
     if (loaded->batch.times == NULL)
-        elog(ERROR, "rows to pack lack their time column");
+        refuse(ERRCODE_UNDEFINED_COLUMN, errmsg("rows to pack lack their time column"));
     use_stored_labels(loaded);
 
     int tile_count = rows > 0 ? batch_tiles(&loaded->batch, all_rows(rows), rows, &tiles) : 0;

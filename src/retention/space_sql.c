@@ -15,7 +15,7 @@
 PG_FUNCTION_INFO_V1(rasfp_is_empty_for_all);
 Datum rasfp_is_empty_for_all(PG_FUNCTION_ARGS)
 {
-    Relation table = table_open(PG_GETARG_OID(0), AccessShareLock);
+    Relation table = open_existing(PG_GETARG_OID(0));
     SnapshotData snapshot = {0};
 
     if (table->rd_rel->relkind != RELKIND_RELATION || RELATION_IS_OTHER_TEMP(table) ||
