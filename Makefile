@@ -3,7 +3,7 @@ PG_CONFIG ?= pg_config
 RELEASE_GOALS = dist deb test-install test-versions test-upgrade test-kills
 
 # These goals install what is missing and start their own server, so they can't rely on PGXS.
-SELF_CONTAINED = demo test lint bench psql
+SELF_CONTAINED = demo test lint bench sanitize fuzz stress psql
 SELF_CONTAINED += $(RELEASE_GOALS)
 
 ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
@@ -17,10 +17,12 @@ unexport $(DEMO_ARGUMENTS)
 $(foreach name,$(DEMO_ARGUMENTS),$(if $(findstring command,$(origin $(name))), \
 	$(eval export RASFP_DEMO_$(name) := $$(value $(name)))))
 
-demo test lint bench:
+demo test lint bench sanitize fuzz:
 	@scripts/$@.sh $(ONLY)
 $(RELEASE_GOALS):
 	@scripts/release/$@.sh $(ONLY)
+stress:
+	@RASFP_THOROUGH=1 scripts/test.sh safety_$(ONLY)
 psql:
 	@scripts/with-server.sh
 

@@ -11,6 +11,7 @@
         postgresql-server-dev-NN)
     TEST_PACKAGES=(postgresql-NN-pgtap postgresql-NN-cron)
     LINT_PACKAGES=(clang-format clang-tidy shellcheck postgresql-NN-plpgsql-check)
+    SANITIZER_PACKAGES=(clang libclang-rt-dev llvm rsync)
 }
 
 OLDEST_MAJOR=15
