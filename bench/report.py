@@ -1,4 +1,4 @@
-"""The time and size of a report, beside the calls that it is made of, and of dashboards' queries."""
+"""The time and size of a report, beside its parts, and of dashboards' queries."""
 
 from functools import partial
 

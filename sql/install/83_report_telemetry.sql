@@ -47,7 +47,7 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION rasfp._report_trace IS 'Internal: a sensor''s trace in a report';
 
--- The first episode of each of the six worst pairs of a place and a sensor gets a trace. A silence
+-- Six episodes get a trace: each sensor's worst, then its worst at another place, and so on. A silence
 -- has no sensor, and is shown by the gap in "any_sensor".
 CREATE FUNCTION rasfp._report_anomalies(detector text, telemetry regclass, options jsonb, any_sensor text,
                                         since timestamptz, until timestamptz, step double precision)
@@ -65,7 +65,7 @@ BEGIN ATOMIC
         SELECT *, greatest(started - greatest(ended - started, 36 * step), rasfp._seconds(since)) AS shown_since,
                least(ended + greatest(ended - started, 36 * step), rasfp._seconds(until)) AS shown_until
         FROM (SELECT DISTINCT ON (location, leader) * FROM episodes ORDER BY location, leader, rank) AS worst
-        ORDER BY rank LIMIT 6
+        ORDER BY row_number() OVER (PARTITION BY leader ORDER BY rank), rank LIMIT 6
     )
     SELECT jsonb_build_object(
         'count', (SELECT count(*) FROM episodes),

@@ -6,9 +6,9 @@
 #include "report/markup.h"
 
 /* "place" names a cell and "counted" what colours it, both in the singular. */
-void draw_map(StringInfo out, Facts *map, const char *place, const char *counted);
+void draw_map(StringInfo out, Facts *facts, const char *place, const char *counted);
 
-void draw_trace(StringInfo out, Facts *trace);
+void draw_trace(StringInfo out, Facts *facts);
 void draw_network(StringInfo out, Facts *network);
 
 #endif

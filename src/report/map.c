@@ -22,7 +22,8 @@ typedef struct Map {
     const char *counted;
     double cells;
     double highest;
-    double shade_width; /* how many counts share a shade */
+    double tops[SHADES]; /* the highest count of each shade, rising */
+    int shades;
     int biggest_block;
     int longest_name;
     int columns;
@@ -38,8 +39,25 @@ static const char *name_of(Facts *block)
     return text_in(block, "first")[0] != '\0' ? text_in(block, "first") : "(no name)";
 }
 
+/* Shades are equally wide, unless a few large counts would leave one shade for all the rest. */
+static void choose_shades(Map *map, double mean)
+{
+    bool is_skewed = map->highest > 2 * SHADES * mean;
+
+    for (double top = 0; map->shades < SHADES && top < map->highest; map->shades++) {
+        int number = map->shades + 1;
+        double wanted = is_skewed ? round(pow(map->highest, (double)number / SHADES))
+                                  : number * ceil(map->highest / SHADES);
+
+        top = map->tops[map->shades] = fmin(fmax(wanted, top + 1), map->highest);
+    }
+}
+
 static void measure(Map *map, Facts *blocks)
 {
+    double total = 0;
+    double hit = 0;
+
     for (int i = 0; i < length_of(blocks); i++) {
         Facts *cells = facts_in(facts_at(blocks, i), "cells");
 
@@ -47,20 +65,29 @@ static void measure(Map *map, Facts *blocks)
             Max(map->longest_name, (int)strnlen(name_of(facts_at(blocks, i)), NAME_COLUMNS));
         map->cells += length_of(cells);
         map->biggest_block = Max(map->biggest_block, length_of(cells));
-        for (int j = 0; j < length_of(cells); j++)
-            map->highest = fmax(map->highest, number_at(facts_at(cells, j), CELL_COUNT));
+        for (int j = 0; j < length_of(cells); j++) {
+            double count = number_at(facts_at(cells, j), CELL_COUNT);
+
+            map->highest = fmax(map->highest, count);
+            total += count;
+            hit += count > 0;
+        }
     }
-    map->shade_width = fmax(ceil(map->highest / SHADES), 1);
-    map->columns = map->biggest_block > 80 ? 16 : Min(map->biggest_block, 8);
+    choose_shades(map, total / hit);
+    map->columns = map->biggest_block > 80 ? 16 : Max(Min(map->biggest_block, 8), 1);
     map->cell_size = map->cells <= 150 ? 20 : map->cells <= 800 ? 14 : map->cells <= 3000 ? 10 : 7;
 }
 
 /* 0 is for none. Few shades are spread over the whole range. */
 static int shade_of(const Map *map, double count)
 {
-    double used = ceil(map->highest / map->shade_width);
+    int number = 1;
 
-    return count > 0 ? (int)fmin(ceil(ceil(count / map->shade_width) * SHADES / used), SHADES) : 0;
+    if (!(count > 0) || map->shades == 0)
+        return 0;
+    while (number < map->shades && count > map->tops[number - 1])
+        number++;
+    return (number * SHADES + map->shades - 1) / map->shades;
 }
 
 /* Cells without a name are square dots of one path a shade, which takes a few bytes each. */
@@ -117,9 +144,9 @@ static void put_shades(const Map *map, const char *place)
     put(map->out, "<p class=\"keys\"><span>A cell is a %s, shaded by its %ss:</span>", place,
         map->counted);
     put_key(map->out, "h0", "0");
-    for (int i = 0; i < SHADES && i * map->shade_width < map->highest; i++) {
-        double low = i * map->shade_width + 1;
-        double high = fmin((i + 1) * map->shade_width, map->highest);
+    for (int i = 0; i < map->shades; i++) {
+        double low = i > 0 ? map->tops[i - 1] + 1 : 1;
+        double high = map->tops[i];
 
         put_key(map->out, psprintf("h%d", shade_of(map, low)),
                 low < high ? psprintf("%s to %s", say_count(low), say_count(high))

@@ -141,8 +141,8 @@ static void put_link(StringInfo out, const Ring *ring, const Link *link, Facts *
         "<path class=\"link %s%s%s\" stroke-width=\"%f\" opacity=\"%f\" d=\"M%f %fQ%f %f %f %f\">"
         "<title>%.*s and %.*s: r = %s</title></path>\n",
         series_style(ring->groups[link->from]), has_arrow ? " arrow" : "",
-        link->correlation < 0 ? " opposed" : "", 0.8 + 1.6 * strength, 0.3 + 0.5 * strength, from.x,
-        from.y, bend.x, bend.y, to.x + (bend.x - to.x) * short_by,
+        link->correlation < 0 ? " opposed" : "", 0.8 + 1.6 * strength, 0.5 + 0.35 * strength,
+        from.x, from.y, bend.x, bend.y, to.x + (bend.x - to.x) * short_by,
         to.y + (bend.y - to.y) * short_by, 80, text_in(one, "sensor"), 80, text_in(other, "sensor"),
         say_score(link->correlation));
 }

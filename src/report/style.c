@@ -95,7 +95,7 @@ const char STYLE_SHEET[] =
     ".plot circle,.network circle{stroke:var(--card);stroke-width:1.5}\n"
     ".across{text-anchor:middle}\n"
     ".up,.left{text-anchor:end}\n"
-    "@container (max-width:470px){.odd{display:none}}\n"
+    "@container (max-width:440px){.odd{display:none}}\n"
     ".grid,.axis{stroke:var(--rule);shape-rendering:crispEdges}\n"
     ".axis{stroke:var(--axis)}\n"
     "rect,circle{fill:var(--c)}\n"
@@ -130,5 +130,5 @@ const char STYLE_SHEET[] =
     ".x{display:none}th,td,.n+.m{padding-left:8px}#findings li{grid-template-columns:22px 1fr}}\n"
     "@media print{body{padding:0;background:none;zoom:.72;max-width:none}\n"
     "section{border:0;border-top:1px solid var(--axis);border-radius:0;padding:14px 0}\n"
-    "figure,tr,.pair>*,.map>div,.scroll{break-inside:avoid}h2,h3,section>p{break-after:avoid}\n"
+    "section,p,figure,tr,.pair>*,.map>div{break-inside:avoid}h2,h3,section>p{break-after:avoid}\n"
     ".scroll{overflow:visible}}\n";

@@ -103,7 +103,7 @@ static void put_anomalies(Page *page, Facts *anomalies, double trained_until)
 static void put_anomalous_traces(Page *page, Facts *traces)
 {
     page_section(page, "traces", "Sensor traces");
-    put(page->body, "<p>The leading sensor of the worst episodes, in its own unit.</p>"
+    put(page->body, "<p>The worst episodes of the sensors most to blame, each in its own unit.</p>"
                     "<p class=\"keys\">");
     put_key(page->body, "line", "the place, or the fleet's median");
     put_key(page->body, "band", "the middle 80% of the others, or all of the fleet");
@@ -190,7 +190,7 @@ static void put_network(Page *page, Facts *network, bool has_telemetry)
             : "<p>Sensors and their closest peers.");
     put(page->body, " A thicker link is a stronger correlation, and a dashed one is negative.");
     if (has_telemetry)
-        put(page->body, " Sensors that led an episode are bold.");
+        put(page->body, " Sensors that led the worst episodes are bold.");
     if (shown < number_in(network, "sensors"))
         put(page->body, " It shows %d of %s.", shown, sensors);
     put(page->body, "</p>");

@@ -59,6 +59,12 @@ CREATE TABLE strayed AS TABLE log UNION ALL (SELECT 'epoch', location, severity,
 SELECT is(section(rasfp.report('strayed'), 'incidents'), section(rasfp.report('log'), 'incidents'),
           'a row from 1970 does not stretch the timeline');
 
+CREATE VIEW skewed AS
+SELECT timestamptz '2025-01-01' + n * interval '2 h' AS ts, 'n' || greatest(n - 242, 1) AS node, true AS failure
+FROM generate_series(1, 342) AS n;
+SELECT says(rasfp.report('skewed'), 'places', '0 1 to 3 4 to 9 10 to 27 28 to 81 82 to 243',
+            'one bad node does not flatten the map''s shades');
+
 -- Any subset.
 CREATE TABLE nothing (LIKE log);
 CREATE TABLE no_readings (LIKE nodes);
