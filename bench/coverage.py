@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import sql
 
 # It does no work of its own, and needs pg_cron loaded: it gives run_retention a schedule.
-UNTIMED = {"schedule_retention"}
+UNTIMED = {"schedule_monitors", "schedule_retention", "schedule_retraining"}
 
 sources = [path for path in Path(__file__).parent.iterdir() if path.is_file()]
 called = {name for path in sources for name in re.findall(r"\brasfp\.(\w+)", path.read_text())}

@@ -30,7 +30,9 @@ def minute_run(monitor: str, table_name: str, source: str, start: str, minute: i
 def event_log() -> None:
     sql("CREATE TABLE log AS SELECT (e).* FROM (SELECT rasfp.simulate_events(2000000) AS e) AS s")
     sql("CREATE INDEX ON log (ts)")
-    sql(f"SELECT rasfp.train_predictor('p', 'log', 'boosting', per => 'rack', until => '{TRAINED}')")
+    sql(
+        f"SELECT rasfp.train_predictor('p', 'log', 'boosting', per => 'rack', until => '{TRAINED}')"
+    )
 
     # Both tables hold the model's longest span, so the two monitors have the same state.
     runs = {}
@@ -99,5 +101,6 @@ def fleet() -> None:
     )
 
 
-event_log()
-fleet()
+if __name__ == "__main__":
+    event_log()
+    fleet()

@@ -6,7 +6,8 @@
 
 #define ARG_MAP_OPTIONS (SCORED_UNTIL + 1)
 
-/* The map of sensors is carried over, since a model does not say which of its cuts were declared. */
+/* The map of sensors is carried over, since a model does not say which of its cuts were declared.
+ */
 PG_FUNCTION_INFO_V1(rasfp_refit_detector);
 Datum rasfp_refit_detector(PG_FUNCTION_ARGS)
 {
