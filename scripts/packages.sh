@@ -14,6 +14,9 @@
     SANITIZER_PACKAGES=(clang libclang-rt-dev llvm rsync)
 }
 
+# Ubuntu has Chromium only as a snap.
+! grep -qsx ID=debian /etc/os-release || TEST_PACKAGES+=(chromium)
+
 OLDEST_MAJOR=15
 NO_CLUSTER_SETTING=/etc/postgresql-common/createcluster.d/rasfp.conf
 
