@@ -98,20 +98,20 @@ COMMENT ON FUNCTION rasfp._beside IS 'Internal: one of the tables that go with a
 CREATE TYPE rasfp._monitor AS (store regclass, m rasfp._monitor_row);
 COMMENT ON TYPE rasfp._monitor IS 'Internal: a monitor, and where it is kept';
 
-CREATE FUNCTION rasfp._read_monitor(store regclass, name text, locking text DEFAULT '')
-RETURNS rasfp._monitor_row
+-- Null if there is no such monitor or, unless the caller waits, if another session has it.
+CREATE FUNCTION rasfp._lock_monitor(store regclass, name text, waits boolean) RETURNS rasfp._monitor_row
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    m rasfp._monitor_row;
+    is_locked boolean;
 BEGIN
-    EXECUTE format('SELECT %s FROM ONLY %s WHERE name = $1 %s', rasfp._column_list('rasfp._monitor_row'),
-                   store, locking)
-    INTO m USING name;
-    RETURN m;
+    EXECUTE format('SELECT true FROM ONLY %s WHERE name = $1 FOR UPDATE %s', store,
+                   CASE WHEN NOT waits THEN 'SKIP LOCKED' END)
+    INTO is_locked USING name;
+    RETURN (SELECT m FROM rasfp._state_rows(store, NULL::rasfp._monitor_row, _lock_monitor.name) AS m WHERE is_locked);
 END
 $$;
-COMMENT ON FUNCTION rasfp._read_monitor IS 'Internal: a monitor''s row as it is now, or nulls';
+COMMENT ON FUNCTION rasfp._lock_monitor IS 'Internal: locks one of the caller''s monitors, and returns its row';
 
 CREATE FUNCTION rasfp._find_monitor(full_name text, path name[], own_only boolean) RETURNS rasfp._monitor
 LANGUAGE sql STABLE

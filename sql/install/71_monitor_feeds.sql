@@ -68,7 +68,7 @@ AS $$
 DECLARE
     query text := format('SELECT ts FROM %s ORDER BY ts OFFSET $3 LIMIT 1',
                          rasfp._times_sql(m, 'ORDER BY %1$I LIMIT $3 + 1'));
-    week constant interval := '168 h';
+    week constant interval := interval '168 h';
     until timestamptz := least(goal, m.settled_until + week);
     edge timestamptz;
 BEGIN

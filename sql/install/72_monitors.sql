@@ -119,7 +119,7 @@ BEGIN
     END IF;
     m.kind := used.kind;
     m.version := used.version;
-    m.trained_until := used.info ->> 'until';
+    m.trained_until := (used.info ->> 'until')::timestamptz;
     m.threshold := CASE used.kind WHEN 'detector' THEN 1 ELSE (used.info ->> 'threshold')::float8 END;
     m.settings := used.info -> 'settings';
 END
@@ -168,10 +168,10 @@ $$;
 COMMENT ON FUNCTION rasfp._start_monitor IS 'Internal: sets the time from which a monitor scores';
 
 -- Changes to monitors take turns, since each may lock the whole table to link one.
-CREATE FUNCTION rasfp._lock_monitors() RETURNS void
+CREATE FUNCTION rasfp._take_turn() RETURNS void
 LANGUAGE sql
 RETURN pg_advisory_xact_lock(hashtext('rasfp_monitors'), hashtext(current_user));
-COMMENT ON FUNCTION rasfp._lock_monitors IS 'Internal: the lock for changing the caller''s monitors';
+COMMENT ON FUNCTION rasfp._take_turn IS 'Internal: the lock for changing the caller''s monitors';
 
 CREATE FUNCTION rasfp._monitor_home(full_name text, path name[], OUT bare_name text, OUT store regclass)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -179,7 +179,7 @@ AS $$
 DECLARE
     place record;
 BEGIN
-    PERFORM rasfp._lock_monitors();
+    PERFORM rasfp._take_turn();
     place := rasfp._locate('monitor', 'rasfp._monitor_row', full_name, path, true, false);
     bare_name := place.bare_name;
     store := coalesce(place.store, rasfp._own_state_table('rasfp_monitors', 'rasfp._monitor_row', 'name', place.path));
@@ -196,7 +196,7 @@ AS $$
 DECLARE
     home record := rasfp._monitor_home(asked.name, path);
     model record := rasfp._locate_model(asked.model, path, asked.retrain_every IS NOT NULL, true);
-    known rasfp._monitor_row := rasfp._read_monitor(home.store, home.bare_name, 'FOR UPDATE');
+    known rasfp._monitor_row := rasfp._lock_monitor(home.store, home.bare_name, true);
     m rasfp._monitor_row := known;
 BEGIN
     m.name := home.bare_name;
@@ -292,7 +292,7 @@ DECLARE
     monitor rasfp._monitor;
     part text;
 BEGIN
-    PERFORM rasfp._lock_monitors();
+    PERFORM rasfp._take_turn();
     monitor := rasfp._find_monitor(full_name, path, true);
     EXECUTE format('DELETE FROM ONLY %s WHERE name = $1', monitor.store) USING (monitor.m).name;
     EXECUTE format('SELECT rasfp._notify(id, ''closed'') FROM ONLY %s WHERE monitor = $1 AND announced = ''opened''',

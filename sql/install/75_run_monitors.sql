@@ -232,7 +232,7 @@ DECLARE
     hint text;
 BEGIN
     IF rasfp._owner(task.store) = current_user THEN
-        m := rasfp._read_monitor(task.store, task.name, 'FOR UPDATE SKIP LOCKED');
+        m := rasfp._lock_monitor(task.store, task.name, false);
     END IF;
     IF m.paused IS NOT FALSE THEN
         task.outcome := 'skipped';

@@ -14,7 +14,7 @@ DECLARE
     peaks jsonb;
     present timestamptz := rasfp._present(m);
     silences jsonb := rasfp._silences_after(monitor.store, m.name, present);
-    chosen text[] := '{}';
+    chosen text[] := ARRAY[]::text[];
     hosts text[];
 BEGIN
     IF (max_share >= 0 AND max_share <= 1) IS NOT TRUE THEN

@@ -44,7 +44,7 @@ CREATE TABLE made_up (ts timestamptz, scope text, score float8, cause text);
 CREATE FUNCTION minute(float8) RETURNS timestamptz RETURN timestamptz '2025-01-06' + $1 * interval '1 min';
 CREATE FUNCTION play(VARIADIC cuts float8[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    m rasfp._monitor_row := rasfp._read_monitor('rasfp_monitors', 'whole');
+    m rasfp._monitor_row := rasfp._lock_monitor('rasfp_monitors', 'whole', true);
 BEGIN
     DELETE FROM rasfp_scores;
     DELETE FROM rasfp_alerts;
