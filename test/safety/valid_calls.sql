@@ -74,7 +74,7 @@ FROM (VALUES
     ('rasfp.window_features', '', ARRAY['window_features', '(SELECT window_features FROM aggregated LIMIT 1)']),
     ('rasfp._policy_row', '', ARRAY[$$(rasfp._policy_of('kept_archive')).policy$$]),
     ('rasfp._monitor', '', ARRAY[$$rasfp._find_monitor('monitor', '{public}', true)$$]),
-    ('rasfp._monitor_row', '', ARRAY[$$rasfp._read_monitor('rasfp_monitors', 'monitor')$$]),
+    ('rasfp._monitor_row', '', ARRAY[$$rasfp._lock_monitor('rasfp_monitors', 'monitor', true)$$]),
     ('anyelement', '', ARRAY['NULL::rasfp._model_row']),
     ('uuid', '', ARRAY['(TABLE silence)', '(SELECT id FROM rasfp.alerts ORDER BY id LIMIT 1)']),
     ('rasfp._parts', '', ARRAY[$$(SELECT p FROM rasfp._history_parts('kept') AS p)$$])
