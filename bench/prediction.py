@@ -92,7 +92,19 @@ def speed() -> None:
         target("predict, millions of rows a second", rows / seconds["predict"] / 1e6, at_least=1)
 
 
+def many_moments() -> None:
+    """Where scopes are mostly silent, the clock gives many predictions for each event."""
+    simulate(100_000, 302)
+    for per in ["rack", "node"]:
+        sql("SELECT rasfp.train_predictor('m', 'log', 'blend', per => %s, until => %s)", per, SPLIT)
+        predict = partial(sql, "SELECT count(*) FROM rasfp.predict('m', 'log')")
+        [(moments,)] = predict()
+        seconds = race({"predict": predict}, rounds=1)
+        report(f"{moments:,} moments from 100,000 rows, per {per}", seconds, moments, "moments")
+
+
 sql("SET client_min_messages = warning")
 real_tasks()
 planted_precursors()
 speed()
+many_moments()

@@ -4,11 +4,10 @@ A call's cost follows the rows of the model's longest span, not the table. So th
 stretch at the rate of 50 M rows in five years, then five days at ten times that rate.
 """
 
-import os
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from harness import race, report, sql, target
+from harness import FULL_SIZE, race, report, sql, target
 
 ROWS_A_DAY = 27_400
 DENSE_DAYS = 5
@@ -78,10 +77,9 @@ def measure(as_of: datetime) -> None:
 
 
 def main() -> None:
-    days = 1776 if os.environ.get("RASFP_FULL_SIZE") == "1" else 73
+    days = max(73, round(1776 * FULL_SIZE))
     sql("SET client_min_messages = warning")
-    if sql("SELECT to_regclass('log')") == [(None,)]:
-        build(days)
+    build(days)
     print(f"\nAn indexed table of {(days + 10 * DENSE_DAYS) * ROWS_A_DAY:,} simulated rows")
     measure(START + timedelta(days=days - 1))
     measure(START + timedelta(days=days + DENSE_DAYS, hours=-1))
