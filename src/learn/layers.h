@@ -65,9 +65,8 @@ void network_widths_transfer(Codec *codec, NetworkSettings *settings);
 
 /*
  * Rounds the dense layers' weights to bfloat16, the upper half of a float. Scoring is bound by
- * reading them, and then reads half as much. Training keeps full precision until its end.
+ * reading them, and then reads half as much. Training updates them in full precision.
  */
-#define BFLOAT16_BITS 0xFFFF0000U
 void network_round_weights(Network *network);
 
 /* In place. Gives probabilities for any logits, even those that overflowed. */

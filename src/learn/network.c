@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "learn/layers.h"
+#include "learn/sparse.h"
 
 #define MAX_LOGIT 1e30f
 
@@ -57,13 +58,12 @@ Network *network_layout(int width, int window, int classes, const NetworkSetting
 
 void network_round_weights(Network *network)
 {
-    const uint32 half = 0x8000;
     float *parameters = network->parameters;
 
     for (int i = 0; i < network->depth; i++)
         for (int64 w = network->dense[i].offset, end = bias_offset(&network->dense[i]); w < end;
              w++)
-            parameters[w] = bits_float((float_bits(parameters[w]) + half) & BFLOAT16_BITS);
+            parameters[w] = bits_float(nearest_bfloat16(float_bits(parameters[w])));
 }
 
 void softmax(float *logits, int classes)

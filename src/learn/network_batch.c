@@ -1,4 +1,4 @@
-/* The forward and backward passes of training, a batch at a time, on OpenBLAS. */
+/* The forward and backward passes of training, a batch at a time. */
 #include "postgres.h"
 
 #include "miscadmin.h"
@@ -6,11 +6,23 @@
 #include "base/memory.h"
 #include "learn/blas.h"
 #include "learn/layers.h"
+#include "learn/sparse.h"
 
 /* Multiply-adds in one library call, which can't be interrupted. */
 #define STEPS_PER_CALL 2e9
 
+/* From this width on both sides, a layer gains more by skipping zeros than it pays for panels. */
+#define LARGE_LAYER 256
+
+/* A layer's three products. Each is NULL where OpenBLAS is quicker. */
+typedef struct Products {
+    SparseProduct *outputs;
+    SparseProduct *gradient;
+    SparseProduct *input_slopes;
+} Products;
+
 struct Batch {
+    Products products[MAX_HIDDEN_LAYERS + 1];
     const Network *network;
     Trace *traces;
     float *values[MAX_HIDDEN_LAYERS + 2]; /* each dense layer's inputs, then the probabilities */
@@ -26,18 +38,31 @@ Batch *batch_create(const Network *network, int capacity)
     batch->traces = traces_create(network, capacity);
     for (int i = 0; i <= network->depth; i++) {
         Size width = i < network->depth ? network->dense[i].inputs : network->classes;
-        batch->values[i] = budget_array(float, (Size)capacity *width, "a training batch");
-        batch->slopes[i] = budget_array(float, (Size)capacity *width, "a training batch");
+        batch->values[i] = budget_array(float, capacity *width + SPARSE_BLOCK, "a training batch");
+        batch->slopes[i] = budget_array(float, capacity *width + SPARSE_BLOCK, "a training batch");
+    }
+    for (int i = 0; i < network->depth; i++) {
+        const Layer *layer = &network->dense[i];
+
+        /* Its inputs must come from a ReLU, or few of them need be zero. */
+        if (Min(layer->inputs, layer->outputs) >= LARGE_LAYER && (i > 0 || network->window > 0))
+            batch->products[i] = (Products){sparse_product_create(layer->outputs, layer->inputs),
+                                            sparse_product_create(layer->outputs, capacity),
+                                            sparse_product_create(layer->inputs, layer->outputs)};
     }
     return batch;
 }
 
 /* c (rows x columns) = a x b, where each of a and b may be stored transposed. */
-static void multiply(const float *a, CBLAS_TRANSPOSE form_a, const float *b, CBLAS_TRANSPOSE form_b,
-                     float *c, int rows, int columns, int depth)
+static void multiply(SparseProduct *sparse, const float *a, CBLAS_TRANSPOSE form_a, const float *b,
+                     CBLAS_TRANSPOSE form_b, float *c, int rows, int columns, int depth)
 {
     int step = (int)Max(1, Min(rows, STEPS_PER_CALL / columns / depth));
 
+    if (sparse != NULL) {
+        sparse_multiply(sparse, a, form_a == CblasTrans, b, form_b == CblasTrans, c, rows, depth);
+        return;
+    }
     for (int first = 0; first < rows; first += step) {
         CHECK_FOR_INTERRUPTS();
         cblas_sgemm(CblasRowMajor, form_a, form_b, Min(step, rows - first), columns, depth, 1,
@@ -61,8 +86,9 @@ const float *batch_forward(Batch *batch, const Samples *samples, const int64 *ro
         const float *bias = network->parameters + bias_offset(layer);
         int64 outputs = layer->outputs;
 
-        multiply(batch->values[i], CblasNoTrans, network->parameters + layer->offset, CblasNoTrans,
-                 batch->values[i + 1], count, layer->outputs, layer->inputs);
+        multiply(batch->products[i].outputs, batch->values[i], CblasNoTrans,
+                 network->parameters + layer->offset, CblasNoTrans, batch->values[i + 1], count,
+                 layer->outputs, layer->inputs);
         for (int64 r = 0; r < count; r++) {
             float *out = batch->values[i + 1] + r * outputs;
 
@@ -89,16 +115,17 @@ VECTOR_KERNEL(dense_backward, (Batch * batch, int which, int count, float *gradi
     float *bias_gradient = gradient + bias_offset(layer);
     int64 outputs = layer->outputs;
 
-    multiply(inputs, CblasTrans, slopes, CblasNoTrans, gradient + layer->offset, layer->inputs,
-             layer->outputs, count);
+    multiply(batch->products[which].gradient, inputs, CblasTrans, slopes, CblasNoTrans,
+             gradient + layer->offset, layer->inputs, layer->outputs, count);
     memset(bias_gradient, 0, outputs * sizeof(float));
     for (int64 r = 0; r < count; r++)
         for (int64 j = 0; j < outputs; j++)
             bias_gradient[j] += slopes[r * outputs + j];
 
     if (which > 0 || network->window > 0)
-        multiply(slopes, CblasNoTrans, network->parameters + layer->offset, CblasTrans,
-                 input_slopes, count, layer->inputs, layer->outputs);
+        multiply(batch->products[which].input_slopes, slopes, CblasNoTrans,
+                 network->parameters + layer->offset, CblasTrans, input_slopes, count,
+                 layer->inputs, layer->outputs);
     if (which > 0)
         for (int64 i = 0, size = (int64)count * layer->inputs; i < size; i++)
             input_slopes[i] = bits_float(float_bits(input_slopes[i]) & -(uint32)(inputs[i] > 0));

@@ -13,6 +13,7 @@ CREATE TABLE families AS SELECT * FROM (VALUES (0, 'logistic'), (1, 'mlp')) AS f
 
 CREATE FUNCTION forward(width int, classes int, options jsonb, count int)
 RETURNS TABLE (scored float8, alone float8, trained float8) LANGUAGE c STRICT AS :'probe', 'probe_forward';
+CREATE FUNCTION product_error(int, int, int, boolean, boolean) RETURNS float8 LANGUAGE c STRICT AS :'probe', 'probe_product';
 CREATE FUNCTION use_lanes(lanes int) RETURNS boolean LANGUAGE c STRICT AS :'probe', 'probe_use_lanes';
 
 CREATE FUNCTION check_kernels(kernels text, lanes int) RETURNS SETOF text LANGUAGE plpgsql AS $$
@@ -35,11 +36,16 @@ BEGIN
     -- Widths on both sides of a block's and a panel's edge, and rows that leave a batch unfilled.
     RETURN QUERY
     SELECT ok(max(abs(scored - trained)) < 1e-5 AND bool_and(scored = alone) AND count(DISTINCT scored) > 131,
-              format('%s: scoring agrees with OpenBLAS, and with one row alone, for %s', kernels, options))
+              format('%s: scoring agrees with training, and with one row alone, for %s', kernels, options))
     FROM (VALUES (0, 2, '{"hidden": []}'), (0, 9, '{"hidden": [32, 33]}'), (0, 2, '{"hidden": [129, 9, 64, 65]}'),
-                 (300, 3, '{"filters": 16, "hidden": [450, 257]}'))
+                 (300, 3, '{"filters": 16, "hidden": [450, 257, 200]}'))
          AS shapes (width, classes, options), forward(width, classes, options::jsonb, 131)
     GROUP BY options ORDER BY options;
+
+    RETURN QUERY
+    SELECT is(sum(product_error(height, width, depth, turn_a, turn_b)), 0::float8, kernels || ': sparse products are exact')
+    FROM (VALUES (1, 1, 1), (17, 33, 64), (128, 256, 65), (131, 199, 150)) AS shapes (height, width, depth),
+         unnest('{f,t}'::boolean[]) AS turn_a, unnest('{f,t}'::boolean[]) AS turn_b;
 END
 $$;
 -- The widest come last, and stay in use.

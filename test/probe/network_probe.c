@@ -11,6 +11,7 @@
 #include "base/rows.h"
 #include "learn/calibration.h"
 #include "learn/layers.h"
+#include "learn/sparse.h"
 #include "predict/cnn.h"
 
 PG_MODULE_MAGIC;
@@ -119,6 +120,41 @@ Datum probe_forward(PG_FUNCTION_ARGS)
         }
     }
     return (Datum)0;
+}
+
+/*
+ * (rows, columns, depth, a is transposed, b is transposed) -> the sum of the sizes of the errors of
+ * a sparse product, on small whole numbers, for which it is exact.
+ */
+PG_FUNCTION_INFO_V1(probe_product);
+Datum probe_product(PG_FUNCTION_ARGS)
+{
+    int64 rows = PG_GETARG_INT32(0), columns = PG_GETARG_INT32(1), depth = PG_GETARG_INT32(2);
+    bool turn_a = PG_GETARG_BOOL(3), turn_b = PG_GETARG_BOOL(4);
+    pg_prng_state random;
+    double error = 0;
+
+    pg_prng_seed(&random, 2);
+
+    float *a = random_floats(&random, rows * depth + SPARSE_BLOCK, -2, 2);
+    float *b = random_floats(&random, depth * columns, -99, 99);
+    float *c = random_floats(&random, rows * columns, 1, 2);
+    for (int64 i = 0; i < rows * depth; i++)
+        a[i] = truncf(a[i]);
+    for (int64 i = 0; i < depth * columns; i++)
+        b[i] = truncf(b[i]);
+    sparse_multiply(sparse_product_create((int)columns, (int)depth + 70), a, turn_a, b, turn_b, c,
+                    (int)rows, (int)depth);
+    for (int64 i = 0; i < rows; i++)
+        for (int64 j = 0; j < columns; j++) {
+            double sum = 0;
+
+            for (int64 k = 0; k < depth; k++)
+                sum += a[turn_a ? k * rows + i : i * depth + k] *
+                       b[turn_b ? j * depth + k : k * columns + j];
+            error += fabs(sum - c[i * columns + j]);
+        }
+    PG_RETURN_FLOAT8(error);
 }
 
 /*
