@@ -117,12 +117,14 @@ BEGIN ATOMIC
         SELECT rasfp._seconds(ts) AS seconds, location
         FROM reading, rasfp._sensor_readings(telemetry, options || '{"counters": []}', fullest, since, until)
     ), span AS MATERIALIZED (
-        -- Without strays, such as a row from a clock that was reset to 1970.
-        SELECT min(seconds) AS first, max(seconds) + greatest((SELECT step FROM reading), 1) AS last,
+        -- Without strays, such as a row from a clock that was reset to 1970, or one at the end of time.
+        SELECT min(seconds) AS first,
+               least(max(seconds) + greatest((SELECT step FROM reading), 1), rasfp._seconds(until)) AS last,
                count(DISTINCT location COLLATE "C") AS places
         FROM times, (SELECT percentile_disc('{0.005,0.995}'::float8[]) WITHIN GROUP (ORDER BY seconds) FROM times)
                     AS middle (body), greatest(body[2] - body[1], 7 * 86400) AS margin
         WHERE seconds BETWEEN body[1] - margin AND body[2] + margin
+          AND seconds < rasfp._seconds(timestamptz '290000-01-01Z')
     ), found AS MATERIALIZED (
         SELECT rasfp._report_anomalies(detector, telemetry, options, fullest, greatest(since, to_timestamp(first)),
                                        least(until, to_timestamp(last)), greatest(step, 1)) AS anomalies
@@ -136,8 +138,8 @@ BEGIN ATOMIC
                            ORDER BY missing DESC, feature LIMIT 24) AS s),
         'anomalies', (SELECT anomalies FROM found),
         'traces', CASE WHEN NOT EXISTS (SELECT FROM found WHERE anomalies -> 'count' > '0') THEN (
-            SELECT jsonb_agg(rasfp._report_trace(telemetry, options, sensor, NULL, first,
-                                                 least(last, rasfp._seconds(until)), reading.step) ORDER BY rank)
+            SELECT jsonb_agg(rasfp._report_trace(telemetry, options, sensor, NULL, first, last, reading.step)
+                             ORDER BY rank)
             FROM sensors, reading WHERE rank <= 6) END)
     FROM span;
 END;

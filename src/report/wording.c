@@ -80,6 +80,8 @@ const char *say_duration(double seconds)
 {
     if (isnan(seconds))
         return UNKNOWN;
+    if (seconds > 0 && seconds < 0.01)
+        return "an instant";
     if (seconds < ONE_MINUTE)
         return psprintf("%s s", say_figure(seconds));
     if (seconds < ONE_HOUR)

@@ -119,6 +119,9 @@ FROM generate_series(1, 20000) AS n UNION ALL SELECT 'epoch', 1;
 SELECT says(rasfp.report(telemetry => 'spiked'), 'traces', '800 1000 Jan % 2025-01-01 to 2025-01-14',
             'a trace keeps one spike, and drops a stray time');
 
+CREATE VIEW endless AS SELECT ts, 1.5 AS load FROM unnest('{2025-01-01,294276-12-31}'::timestamptz[]) AS ts;
+SELECT says(rasfp.report(telemetry => 'endless'), 'findings', '1 sensor at 1 place', 'a row at the end of time');
+
 -- The session's settings and rights.
 CREATE ROLE reader;
 GRANT SELECT ON log, nodes, rasfp_models, rasfp_retention_log TO reader;
