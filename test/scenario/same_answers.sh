@@ -14,6 +14,13 @@ ask_site -d "$PGDATABASE" >"$folder/usual"
 check "every answer has rows" "$(cut -d '|' -f 1 "$folder/usual" | uniq | xargs)" \
     "$(sql -c "SELECT viewname FROM pg_views WHERE schemaname = 'answers' ORDER BY 1" | xargs)"
 
+check "every function that reads a relation has an answer" '' "$(sql -c "
+    SELECT proname FROM pg_proc AS p
+    WHERE pronamespace = 'rasfp'::regnamespace AND proname !~ '^_' AND provolatile = 's'
+      AND proargnames && '{events,telemetry,lines,monitor}' AND NOT EXISTS (
+          SELECT FROM pg_depend WHERE classid = 'pg_rewrite'::regclass AND (refclassid, refobjid) = (p.tableoid, p.oid))
+      AND proname <> 'fit_filter'")"
+
 # variant NAME ORDER SETUP CREATEDB_OPTION...
 variant() {
     local name=$1 order=$2 setup=$3

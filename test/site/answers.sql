@@ -19,6 +19,7 @@ CREATE VIEW whats_new AS SELECT * FROM rasfp.whats_new(:'events', since => '2025
 CREATE VIEW event_windows AS SELECT * FROM rasfp.event_windows(:'events', 20, since => '2025-03-08Z', until => '2025-03-12Z');
 CREATE VIEW parse_events AS SELECT *, rasfp.log_format('site.syslog') FROM rasfp.parse_events('site.syslog', time_zone => 'Europe/Berlin', year => 2025);
 CREATE VIEW parse_telemetry AS SELECT * FROM rasfp.parse_telemetry('site.influx');
+CREATE VIEW templates AS SELECT * FROM rasfp.templates(rasfp.model('site.templates'));
 
 CREATE VIEW predict AS SELECT * FROM unnest(ARRAY[:'risk', 'site.boards', 'site.windows']) AS name, rasfp.predict(name, :'events', '2025-04-15Z');
 CREATE VIEW predict_from_sensors AS SELECT * FROM rasfp.predict('site.sensors', 'site.faults', '2025-03-12Z');
@@ -71,6 +72,11 @@ CREATE VIEW silences AS SELECT monitor, scope, since, until, reason FROM rasfp.s
 CREATE VIEW alert_outcomes AS SELECT outcome, scope, opened, incident, lead FROM rasfp.alert_outcomes('site.nodes');
 CREATE VIEW alert_accuracy AS SELECT * FROM rasfp.alert_accuracy(:'watch');
 CREATE VIEW drain_list AS SELECT * FROM rasfp.drain_list('site.nodes', max_share => 1);
+CREATE VIEW event_series AS SELECT * FROM rasfp.event_series(:'events', '2025-03-05Z', '2025-03-15Z', '1 day', 3, 'category');
+CREATE VIEW sensor_series AS SELECT * FROM rasfp.sensor_series(:'telemetry', 'fan "0"; %s', '2025-03-05Z', '2025-03-12Z', '1 day');
+CREATE VIEW score_series AS SELECT * FROM rasfp.score_series('site.nodes', '2025-03-10Z', '2025-03-13Z', '1 day');
+CREATE VIEW incident_annotations AS SELECT * FROM rasfp.incident_annotations(:'events', '2025-03-05Z', '2025-03-15Z', per => 'rack');
+CREATE VIEW alert_annotations AS SELECT time, text, tags FROM rasfp.alert_annotations ORDER BY time, text COLLATE "C";
 CREATE VIEW retraining_log AS
 SELECT monitor, since, until, outcome, old_figure, new_figure, detail FROM rasfp.retraining_log ORDER BY until;
 RESET search_path;
