@@ -2,7 +2,9 @@
 #include "postgres.h"
 
 #include "libpq/pqformat.h"
+#include "mb/pg_wchar.h"
 #include "nodes/primnodes.h"
+#include "utils/fmgrprotos.h"
 
 #include "anomaly/bayes_sql.h"
 #include "base/errors.h"
@@ -134,13 +136,12 @@ Datum rasfp_bn_serialize(PG_FUNCTION_ARGS)
 {
     const Learning *state = (Learning *)PG_GETARG_POINTER(STATE);
     const LevelRows *rows = &state->rows;
-    int options_size = state->options != 0 ? VARSIZE(DatumGetPointer(state->options)) : 0;
+    const char *options =
+        state->options != 0 ? DatumGetCString(DirectFunctionCall1(jsonb_out, state->options)) : "";
     StringInfoData bytes;
 
     pq_begintypsend(&bytes);
-    pq_sendint32(&bytes, options_size);
-    if (options_size > 0)
-        pq_sendbytes(&bytes, DatumGetPointer(state->options), options_size);
+    pq_sendbytes(&bytes, options, (int)strlen(options) + 1);
     pq_sendint32(&bytes, rows->nodes);
     for (const Levels *levels = rows->levels; levels - rows->levels < rows->nodes; levels++) {
         pq_sendint32(&bytes, levels->count);
@@ -160,20 +161,24 @@ Datum rasfp_bn_deserialize(PG_FUNCTION_ARGS)
     StringInfoData bytes = {.data = VARDATA_ANY(value), .len = (int)VARSIZE_ANY_EXHDR(value)};
     Learning *state = palloc0(sizeof(Learning));
     LevelRows *rows = &state->rows;
-    int options_size = (int)pq_getmsgint(&bytes, 4);
+    const char *options = pq_getmsgbytes(&bytes, (int)strnlen(bytes.data, bytes.len) + 1);
 
-    if (options_size > 0) {
-        state->options = PointerGetDatum(palloc(options_size));
-        pq_copymsgbytes(&bytes, DatumGetPointer(state->options), options_size);
-    }
+    pg_verifymbstr(options, (int)strlen(options), false);
+    if (options[0] != '\0')
+        state->options = DirectFunctionCall1(jsonb_in, CStringGetDatum(options));
     rows->nodes = (int)pq_getmsgint(&bytes, 4);
+    require_intact_state(rows->nodes >= 0 && rows->nodes <= BAYES_MAX_NODES, "bn_learn");
     rows->levels = palloc0(rows->nodes * sizeof(Levels));
     for (int node = 0; node < rows->nodes; node++)
         for (int left = (int)pq_getmsgint(&bytes, 4); left > 0; left--)
             level_add(&rows->levels[node], (int32)pq_getmsgint(&bytes, 4), node);
     /* The rows stay in the argument, which lasts until they are combined. */
     rows->bytes = (uint8 *)bytes.data + bytes.cursor;
-    rows->count = (bytes.len - bytes.cursor) / Max(rows->nodes, 1);
+    rows->count = rows->nodes > 0 ? (bytes.len - bytes.cursor) / rows->nodes : 0;
+    for (const uint8 *level = rows->bytes; level < rows->bytes + rows->count * rows->nodes;)
+        for (int node = 0; node < rows->nodes; node++, level++)
+            require_intact_state(*level < rows->levels[node].count || *level == BAYES_MISSING,
+                                 "bn_learn");
     PG_RETURN_POINTER(state);
 }
 

@@ -35,7 +35,7 @@ uint8 *level_rows_extend(LevelRows *rows, int nodes, int64 count)
                errmsg("a network learns from at most %d rows", BAYES_MAX_ROWS));
     if (rows->count + count > rows->capacity) {
         rows->bytes = budget_grow(rows->bytes, &rows->capacity, rows->count + count, nodes, WHAT);
-        /* Learning is a job with a budget of its own, so the sum of the two is checked here. */
+        /* So that too many rows are refused before all are read. */
         budget_check(bayes_learning_bytes(rows->capacity, nodes), WHAT);
     }
     rows->count += count;

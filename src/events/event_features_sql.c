@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "libpq/pqformat.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
@@ -124,7 +125,10 @@ static void receive_words(StringInfo message, Dictionary *dictionary)
 {
     for (int left = (int)pq_getmsgint(message, 4); left > 0; left--) {
         int length = (int)pq_getmsgint(message, 4);
-        dictionary_add(dictionary, (Span){pq_getmsgbytes(message, length), length});
+        const char *word = pq_getmsgbytes(message, length);
+
+        pg_verifymbstr(word, length, false);
+        dictionary_add(dictionary, (Span){word, length});
     }
 }
 
@@ -154,7 +158,13 @@ Datum rasfp_event_features_deserialize(PG_FUNCTION_ARGS)
     receive_words(&message, state->pairs);
     state->count = state->capacity = (message.len - message.cursor) / (int)sizeof(Row);
     state->rows = budget_array(Row, state->count, WHAT);
-    pq_copymsgbytes(&message, (char *)state->rows, message.len - message.cursor);
+    pq_copymsgbytes(&message, (char *)state->rows, (int)(state->count * sizeof(Row)));
+    require_intact_state(state->width >= 1 && state->width <= MAX_WINDOW_WIDTH, "event_features");
+    for (const Row *row = state->rows; row < state->rows + state->count; row++)
+        require_intact_state(IS_VALID_TIMESTAMP(row->ts) &&
+                                 (uint32)row->location < (uint32)state->locations->count &&
+                                 (uint32)row->pair < (uint32)state->pairs->count,
+                             "event_features");
     PG_RETURN_POINTER(state);
 }
 

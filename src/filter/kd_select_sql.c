@@ -190,11 +190,12 @@ Datum rasfp_kd_deserialize(PG_FUNCTION_ARGS)
     KdState *state = palloc0(sizeof(KdState));
 
     memcpy(&state->shape, bytes, sizeof(KdShape));
-    if (size <= sizeof(KdShape) || state->shape.width < 0 || state->shape.leaf_size < 1)
-        refuse(ERRCODE_INVALID_BINARY_REPRESENTATION,
-               errmsg("partial state of kd_select is damaged"));
-    state->count =
-        (int64)((size - sizeof(KdShape)) / sizeof(int64) / (1 + (Size)state->shape.width));
+    if (size > sizeof(KdShape) && state->shape.width >= 0)
+        state->count =
+            (int64)((size - sizeof(KdShape)) / sizeof(int64) / (1 + (Size)state->shape.width));
+    require_intact_state(state->count > 0 && state->shape.leaf_size >= 1 &&
+                             state->shape.rate >= 0 && state->shape.rate <= 1,
+                         "kd_select");
     state->ids = (int64 *)(bytes + sizeof(KdShape));
     state->readings = (double *)(state->ids + state->count);
     PG_RETURN_POINTER(state);

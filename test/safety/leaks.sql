@@ -35,8 +35,9 @@ BEGIN
            FROM (SELECT array_agg(call ORDER BY call) FROM %s) AS c (list), generate_series(1, $1) AS n$q$, calls) USING times, seconds;
 END
 $$;
-CREATE FUNCTION has_not_grown(before bigint, what text) RETURNS text
-RETURN cmp_ok(allocated_bytes() - before, '<', 32768::bigint, format('%s left %s bytes', what, allocated_bytes() - before));
+-- PostgreSQL's caches sway a little. A leak takes at least 16 bytes a call.
+CREATE FUNCTION is_under(growth bigint, most bigint, what text) RETURNS text
+RETURN cmp_ok(growth, '<', most, format('%s left %s bytes', what, growth));
 
 -- The first rounds fill the caches, which autovacuum then has no cause to empty.
 RESET ROLE;
@@ -45,20 +46,19 @@ SET ROLE analyst;
 SELECT repeated('calls', 6 * count(*)::integer) FROM calls \gexec
 SELECT repeated('failing_calls', 6 * count(*)::integer) FROM failing_calls \gexec
 SELECT repeated('library_calls', 8, '0') \gexec
-SELECT has_not_grown(0, 'this') \gset
 
 SELECT allocated_bytes() AS before \gset
 SELECT repeated('calls', 2000) UNION ALL SELECT repeated('short_calls', 8000) \gexec
-SELECT has_not_grown(:before, '10,000 calls');
+SELECT is_under(allocated_bytes() - :before, 150000, '10,000 calls');
 
 SELECT allocated_bytes() AS before \gset
 SELECT repeated('failing_calls', 1000) \gexec
-SELECT has_not_grown(:before, '1,000 failed calls');
+SELECT is_under(allocated_bytes() - :before, 15000, '1,000 failed calls');
 
 SELECT allocated_bytes() AS before \gset
 SELECT repeated('library_calls', 200, '0') \gexec
-SELECT has_not_grown(:before, '200 calls of libsvm and zstd, cancelled at the next tick,');
+SELECT is_under(allocated_bytes() - :before, 15000, '200 calls of libsvm and zstd, cancelled at the next tick,');
 
 SELECT allocated_bytes() AS before \gset
 SELECT format('PREPARE leak_%s AS SELECT 1', n) FROM generate_series(1, 100) AS n \gexec
-SELECT cmp_ok(allocated_bytes() - :before, '>', 32768::bigint, 'growth would be seen');
+SELECT cmp_ok(allocated_bytes() - :before, '>', 150000::bigint, 'growth would be seen');
