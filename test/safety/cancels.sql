@@ -4,7 +4,7 @@ SELECT CASE WHEN :thorough::boolean THEN 20 ELSE 1 END AS scale \gset
 \ir large_inputs.sql
 
 CREATE TABLE calls AS
-SELECT replace(call, '$scale', :'scale') AS call, NULL::outcome AS result FROM unnest(ARRAY[
+SELECT replace(call, '$scale', :'scale') AS call FROM unnest(ARRAY[
     -- Many rows
     $$SELECT count(*) FROM rasfp.simulate_events(1000000000)$$,
     $$SELECT count(*) FROM rasfp.simulate_telemetry(100000)$$,
@@ -73,12 +73,13 @@ SELECT replace(call, '$scale', :'scale') AS call, NULL::outcome AS result FROM u
 
 SELECT rasfp.add_retention_policy('log', '1 day') AS a, rasfp.add_retention_policy('wide', '1 day', 0.01) AS b,
        rasfp.add_retention_policy('prose', '1 day') AS c \gset
-UPDATE calls SET result = attempt(call, CASE WHEN :thorough::boolean THEN 6 ELSE 0.3 END);
 
+CREATE FUNCTION answers(call text, seconds float8) RETURNS text
+RETURN (SELECT ok(state IN ('00000', '57014') AND stretch < 1, format('%s s: %s', round(stretch::numeric, 2), replace(call, E'\n', '')))
+               || CASE WHEN state NOT IN ('00000', '57014') OR stretch > 0.3 THEN E'\n' || diag(result) ELSE '' END
+        FROM attempt(call, seconds) AS result);
 SELECT plan(count(*)::integer + 2) FROM calls;
-SELECT ok((result).state IN ('00000', '57014') AND (result).stretch < 1, format('%s s: %s', round((result).stretch::numeric, 2), call))
-       || CASE WHEN (result).state NOT IN ('00000', '57014') OR (result).stretch > 0.3 THEN E'\n' || diag(result) ELSE '' END
-FROM (SELECT replace(call, E'\n', '') AS call, result FROM calls) AS c;
+SELECT format('SELECT answers(%L, %s)', call, CASE WHEN :thorough::boolean THEN 4 ELSE 0.3 END) FROM calls \gexec
 
 -- The watch itself: PostgreSQL's repeat() checks for interrupts, and its md5() does not.
 SELECT is((attempt($$SELECT length(repeat(n::text, 1000)) FROM generate_series(1, 1e9) AS n$$, 0.05)).state, '57014', 'a call is cancelled');

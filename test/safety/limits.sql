@@ -58,6 +58,20 @@ INSERT INTO calls VALUES
     (32, 'not enough memory', 'SELECT rasfp.info_gain_rank(array_fill(n, ARRAY[100000]), n % 2 = 0) FROM numbers'),
     (32, 'not enough memory', $$SELECT rasfp.cnn_train(features, label, '{"hidden": [8192, 8192, 8192, 8192]}') FROM windows$$);
 
+-- What the default limit holds.
+CREATE VIEW million_kinds AS TABLE many_kinds LIMIT 1000000;
+CREATE VIEW million_places AS TABLE many_places LIMIT 1000000;
+CREATE VIEW large_fleet AS
+SELECT to_timestamp(n * 10) AS ts, CASE WHEN n % 100 = 0 THEN 'FATAL' END AS severity, 'node' || n % 100000 AS location
+FROM numbers LIMIT 200000;
+INSERT INTO calls SELECT 1024, NULL, unnest(ARRAY[
+    $$SELECT count(*) FROM rasfp.check_events('million_kinds')$$,
+    $$SELECT count(*) FROM rasfp.reliability('million_places', 'node')$$,
+    $$SELECT rasfp.train_predictor('new', 'large_fleet', 'logistic', per => 'node')$$,
+    $$SELECT length(fit(sensors(4096)))$$,
+    $$SELECT cardinality(rasfp.correlation_matrix(array_fill(n, ARRAY[4096]))) FROM generate_series(1, 3) AS n$$])
+WHERE :thorough::boolean;
+
 -- Calls around the size at which memory runs out: each must finish or be refused, and some of each.
 CREATE TABLE ladders (megabytes integer, call text, sizes integer[]);
 INSERT INTO ladders VALUES
@@ -83,7 +97,7 @@ BEGIN
     PERFORM set_config('rasfp.memory_limit', megabytes || 'MB', true);
     -- With room for the query around the call, and for its arguments and its result.
     ASSERT cap_memory((1.1 * megabytes + CASE WHEN call ~ 'long_' THEN 32 ELSE 8 END) * 1024 * 1024);
-    result := attempt(call, 10);
+    result := attempt(call, CASE WHEN megabytes < 1024 THEN 10 ELSE 120 END);
     ASSERT cap_memory(1e12);
     RETURN result;
 END
