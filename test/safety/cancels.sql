@@ -61,7 +61,7 @@ SELECT replace(call, '$scale', :'scale') AS call FROM unnest(ARRAY[
     $$SELECT count(*) FROM rasfp.anomaly_episodes('detector', 'fleet', near => '10 days')$$,
     $$SELECT count(*) FROM rasfp.server_health('detector', 'fleet')$$,
     $$SELECT count(*) FROM rasfp.compare_detectors('fleet')$$,
-    $$SELECT count(*) FROM rasfp._predict_step(rasfp.model('predictor'), 'varied', NULL, '1970-01-02', '1970-04-01')$$,
+    $$SELECT count(*) FROM rasfp._predict_step(rasfp.model('predictor'), 'log', NULL, '2025-02-01', '2025-07-01')$$,
     $$SELECT count(*) FROM rasfp._detect_step(rasfp.model('detector'), 'fleet', NULL, to_timestamp(600), to_timestamp(3000))$$,
     $$SELECT length(rasfp.report('log', 'fleet'))$$,
     $$SELECT length(rasfp.report('varied'))$$,
