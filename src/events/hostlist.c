@@ -181,6 +181,7 @@ static Range read_range(Span list, int *at)
     int start = *at;
     Range range = {.low = read_number(list, at)};
 
+    CHECK_FOR_INTERRUPTS();
     range.width = *at - start;
     range.high = take(list, at, '-') ? read_number(list, at) : range.low;
     require(range.low <= range.high, list, "A range runs backwards.");
@@ -194,6 +195,7 @@ static double count_item(Span list, int *at)
     int brackets = 0;
     int length = 0;
 
+    CHECK_FOR_INTERRUPTS();
     while (*at < list.length && !is_separator(list.data[*at])) {
         if (take(list, at, '[')) {
             double numbers = 0;

@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 
 #include "events/template.h"
 
@@ -117,6 +118,8 @@ int template_mask(Span message, char *template)
     message = span_trim(message);
     for (int at = 0, end; at < message.length && length < MAX_TEMPLATE_LENGTH; at = end) {
         bool is_variable;
+
+        CHECK_FOR_INTERRUPTS();
         end = scan_word(message, at, &is_variable);
         /* A message that is one short word is a code, such as a Blue Gene/Q message id. */
         if (at == 0 && end == message.length && end <= MAX_CODE_LENGTH &&

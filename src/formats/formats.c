@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 
 #include "formats/formats.h"
 
@@ -28,6 +29,8 @@ static Span without_colours(Span line)
     int length = 0;
 
     while (line.length > 0) {
+        CHECK_FOR_INTERRUPTS();
+
         Span rest = line;
         bool is_code = take(&rest, "\033[");
         while (is_code && (is_digit(peek(rest)) || peek(rest) == ';'))

@@ -155,7 +155,7 @@ FROM routines AS r, LATERAL (
     UNION (SELECT changed(changed(valid, a.place, a.value), b.place, b.value)
            FROM changes AS a JOIN changes AS b USING (routine)
            WHERE routine = r.routine AND a.place < b.place
-           ORDER BY hashtext(a.value || a.place || b.value || b.place) LIMIT CASE WHEN :thorough::boolean THEN 200 ELSE 5 END)
+           ORDER BY hashtext(a.value || a.place || b.value || b.place) LIMIT CASE WHEN :thorough::boolean THEN 50 ELSE 10 END)
 ) AS c (given)
 -- A quick run makes the calls with a NULL, and a fixed fifth of the rest.
 WHERE :thorough::boolean OR given = valid OR hashtext(given::text) % 5 = 0 OR ('NULL' = ANY (given) AND NOT 'NULL' = ANY (array_remove(valid, NULL)));

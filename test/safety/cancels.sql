@@ -52,7 +52,7 @@ SELECT replace(call, '$scale', :'scale') AS call FROM unnest(ARRAY[
     $$SELECT rasfp.train_predictor('new', 'log', 'boosting', per => 'board', options => '{"trees": 5000, "depth": 8, "kinds": 1000}')$$,
     $$SELECT rasfp.train_predictor('new', 'log', 'svm', options => '{"svm_sample": 3000, "cost": 100, "gamma": 0.01}')$$,
     $$SELECT count(*) FROM rasfp.evaluate_filter(rasfp.fit_filter('coins', instances => 'none', until => to_timestamp(4000)), 'coins', 'svm', '0',
-                                                 options => '{"svm_sample": 3000, "cost": 100, "gamma": 30}')$$,
+                                                 options => '{"svm_sample": 3000, "cost": 100, "gamma": 10}')$$,
     $$SELECT length(rasfp.cnn_train(features, label, '{"hidden": [4096, 4096], "batch_size": 4096}')) FROM windows$$,
     $$SELECT length(rasfp.cnn_train(features, label, '{"filters": 256, "width": 500, "hidden": [8], "batch_size": 256}')) FROM windows$$,
     $$SELECT count(*) FROM rasfp.predict('predictor', 'log')$$,
