@@ -205,22 +205,24 @@ void cluster_set_add(ClusterSet *set, TimestampTz time)
 
 static void cluster_set_transfer(Codec *codec, ClusterSet *set)
 {
-    TimestampTz earliest = MIN_TIMESTAMP;
-    int64 events = 0;
+    const int words = sizeof(TimeCluster) / sizeof(int64);
 
     codec_int64(codec, &set->gap, 1, MAX_DURATION);
-    codec_int64(codec, &set->count, 0, PG_INT32_MAX);
+    codec_int64(codec, &set->count, 0, PG_INT32_MAX / words);
     set->clusters = codec_array(codec, set->clusters, set->count, sizeof(TimeCluster));
-    for (TimeCluster *cluster = set->clusters; cluster - set->clusters < set->count; cluster++) {
-        codec_int64(codec, &cluster->started, earliest, END_TIMESTAMP - 1);
-        codec_int64(codec, &cluster->ended, cluster->started, END_TIMESTAMP - 1);
-        codec_int64(codec, &cluster->events, 1, MAX_STORED_EVENTS - events);
-        earliest = time_after(cluster->ended, set->gap);
-        events += cluster->events;
-    }
-    if (codec->reading) {
-        set->capacity = set->count;
-        set->stored_events = events;
+    codec_words(codec, set->clusters, words * (int)set->count);
+}
+
+static void check_loaded(const Codec *codec, ClusterSet *set)
+{
+    TimestampTz earliest = MIN_TIMESTAMP;
+
+    for (const TimeCluster *at = set->clusters; at < set->clusters + set->count; at++) {
+        if (at->started < earliest || at->ended < at->started || at->ended >= END_TIMESTAMP ||
+            at->events < 1 || at->events > MAX_STORED_EVENTS - set->stored_events)
+            codec_require(codec, false, "a cluster is out of range");
+        earliest = time_after(at->ended, set->gap);
+        set->stored_events += at->events;
     }
 }
 
@@ -241,5 +243,7 @@ ClusterSet *cluster_set_decode(const bytea *value)
     set->context = CurrentMemoryContext;
     cluster_set_transfer(&codec, set);
     codec_expect_end(&codec);
+    set->capacity = set->count;
+    check_loaded(&codec, set);
     return set;
 }

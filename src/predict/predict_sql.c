@@ -252,7 +252,8 @@ Datum rasfp_predict(PG_FUNCTION_ARGS)
         .history = feature_reach(settings, set_of(whole.predictor->chosen)),
         /* Which readings are strays depends on the whole period. */
         .most_slices = OidIsValid(whole.telemetry) ? 1 : MAX_SLICES,
-        .taper = 1};
+        /* A later slice must also look for scopes in all the earlier rows. */
+        .taper = settings->per == LEVEL_MACHINE ? 1 : 0.8};
 
     put_slices(
         fcinfo, rows,
