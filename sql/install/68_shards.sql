@@ -143,7 +143,7 @@ DECLARE
     next_batch CONSTANT text := 'FETCH 5000 FROM answer';
     outsider regclass;
     servers name[];
-    links text[] := '{}';
+    links text[] := ARRAY[]::text[];
     link text;
 BEGIN
     IF relation IS NULL OR query IS NULL THEN

@@ -94,9 +94,11 @@ while IFS='|' read -r table state accessor whole; do
             FROM (SELECT rasfp.$state AS state FROM $table WHERE $recent GROUP BY rack) AS racks"
     single="SELECT $whole) FROM all_$table WHERE $recent"
     same "$name: merged from the racks, as on one server" "$merged" "$single"
+    shipped="SELECT count(*), sum(fetched) = (SELECT count(DISTINCT rack) FROM all_$table WHERE $recent)
+             FROM scans(\$\$$merged\$\$) WHERE sent LIKE '%rasfp.$name(%WHERE%ts <%GROUP BY%' AND is_async"
     check "$name: the shards get the aggregate and the period together, and each sends a row a rack" \
-        "$(sql -c "SELECT count(*), sum(fetched) = (SELECT count(DISTINCT rack) FROM all_$table WHERE $recent)
-                   FROM scans(\$\$$merged\$\$) WHERE sent LIKE '%rasfp.$name(%WHERE%ts <%GROUP BY%' AND is_async")" '2|t'
+        "$(sql -c "$shipped")" '2|t'
+    check "$name: with statistics too" "$(sql -c 'BEGIN' -c "ANALYZE $table" -c "$shipped")" '2|t'
     same "$name: merged from on_shards" "$single" \
         "SELECT $accessor(rasfp.merge_states(result))) FROM
          rasfp.on_shards('$table', \$\$SELECT rasfp.$state FROM $table WHERE $recent\$\$, NULL::bytea)"
@@ -188,8 +190,12 @@ wait_for "SELECT sum(result) = 0 FROM ($(ask "$sleepers" bigint)) AS shards"
 # The page's other blocks end by adding retention.
 check "the page's examples run" "$(blocks '' | sql 2>&1 >/dev/null)" ''
 for shard in a b; do
-    on_shard "$shard" -c 'CALL rasfp.run_retention()' >/dev/null
+    on_shard "$shard" -c 'CALL rasfp.run_monitors()' -c 'CALL rasfp.run_retention()' >/dev/null 2>&1
 done
+sql -c "SELECT rasfp.add_monitor(t, t, t::regclass) FROM unnest('{rows_of_a,rows_of_b}'::text[]) AS t" \
+    -c 'CREATE TYPE alert AS (scope text, cause text, opened timestamptz, peak float8)' -c 'CALL rasfp.run_monitors()' >/dev/null
+alerts="SELECT scope, cause, opened, peak FROM rasfp.alerts WHERE cause <> 'no data'"
+same "monitors on the shards alert as on one server" "$alerts" "$(ask "$alerts" alert | sed 's/result/(result).*/')"
 check "retention moves the rows on the shards" "$(sql -c "$(ask 'SELECT count(*) FROM telemetry' bigint)" | xargs)" '0 0'
 same "the coordinator still reads them" 'TABLE telemetry' 'TABLE all_telemetry'
 same "as its calls do" "SELECT sensor, score FROM rasfp.rank_sensors('telemetry')" "SELECT sensor, score FROM rasfp.rank_sensors('all_telemetry')"
