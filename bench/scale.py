@@ -26,12 +26,12 @@ def event_costs(times: int) -> Costs:
 
 
 def telemetry_costs(times: int) -> Costs:
-    simulate_fleet("fleet", times * NODES, times * NODES * SNAPSHOTS_A_NODE)
-    found = costs(TELEMETRY_CALLS, "fleet")
-    sql("ALTER TABLE fleet SET LOGGED; SELECT rasfp.add_retention_policy('fleet', '1 day')")
-    found["run_retention"] = time_and_memory("CALL rasfp.run_retention()")
-    found["restore_rows"] = time_and_memory("SELECT rasfp.restore_rows('fleet')")
-    sql("SELECT rasfp.remove_retention_policy('fleet')")
+    fleet = f"fleet_{times}"
+    simulate_fleet(fleet, times * NODES, times * NODES * SNAPSHOTS_A_NODE)
+    found = costs(TELEMETRY_CALLS, fleet)
+    sql(f"ALTER TABLE {fleet} SET LOGGED; SELECT rasfp.add_retention_policy('{fleet}', '1 day')")
+    found["run_retention"] = time_and_memory(f"CALL rasfp.run_retention('{fleet}')")
+    found["restore_rows"] = time_and_memory(f"SELECT rasfp.restore_rows('{fleet}')")
     return found
 
 
