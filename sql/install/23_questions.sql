@@ -15,6 +15,36 @@ CREATE FUNCTION rasfp._binomial_tail(successes double precision, trials double p
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_binomial_tail';
 COMMENT ON FUNCTION rasfp._binomial_tail IS 'Internal: the chance of at least so many successes';
 
+-- A log's places are of several sorts: nodes, switches, even job numbers. Each is compared with those
+-- whose names differ from its own only in their numbers. A sort too small to judge by joins the
+-- one in which most places failed.
+CREATE FUNCTION rasfp._offenders(scopes text[], counts integer[], spans double precision[])
+RETURNS TABLE (scope text, expected double precision, p_value double precision, stands_out boolean)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    WITH named AS (
+        SELECT *, regexp_replace(scope COLLATE "C", '[0-9][0-9A-Za-z]*', '0', 'g') AS pattern
+        FROM unnest(scopes, counts, spans) AS given (scope, incidents, hours)
+        -- An unknown location is no part, and is not even near itself.
+        WHERE rasfp.spatial_difference(scope, scope) < 4
+    ), sized AS (
+        SELECT *, count(*) OVER alike AS members, count(*) FILTER (WHERE incidents > 0) OVER alike AS failed
+        FROM named WINDOW alike AS (PARTITION BY pattern)
+    ), sorted AS (
+        SELECT *, CASE WHEN members >= 8 THEN pattern
+                       ELSE first_value(pattern) OVER (ORDER BY failed DESC, members DESC, pattern) END AS sort
+        FROM sized
+    ), shared AS (
+        SELECT *, sum(incidents) OVER peers AS total, hours / sum(hours) OVER peers AS share
+        FROM sorted WINDOW peers AS (PARTITION BY sort)
+    )
+    SELECT scope, total * share, p_value, p_value < 0.05
+    FROM (SELECT *, count(*) OVER () AS tests FROM shared WHERE total > 0) AS fleet,
+         least(1, tests * rasfp._binomial_tail(incidents, total, share)) AS p_value
+    WHERE incidents >= 2;
+END;
+COMMENT ON FUNCTION rasfp._offenders IS 'Internal: tests each scope''s incidents against those of its sort';
+
 CREATE FUNCTION rasfp.repeat_offenders(
     events regclass, per text DEFAULT 'node', gap interval DEFAULT '1 h',
     since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
@@ -23,15 +53,12 @@ RETURNS TABLE (scope text, incidents integer, expected double precision, mtbf in
                last_failed timestamptz, p_value double precision, stands_out boolean)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT scope, incidents, total * share, mtbf, last_failed, p_value, p_value < 0.05
-    FROM (SELECT *, sum(incidents) OVER () AS total, hours / sum(hours) OVER () AS share,
-                 count(*) OVER () AS scopes
-          FROM rasfp.reliability(events, per, 'none', NULL, gap, since, until, failure_kind, failures,
-                                 maintenance)
-          -- An unknown location is no part, and is not even near itself.
-          WHERE rasfp.spatial_difference(scope, scope) < 4) AS fleet,
-         LATERAL (SELECT least(1, scopes * rasfp._binomial_tail(incidents, total, share))) AS test (p_value)
-    WHERE incidents >= 2
+    WITH fleet AS MATERIALIZED (
+        SELECT * FROM rasfp.reliability(events, per, 'none', NULL, gap, since, until, failure_kind, failures,
+                                        maintenance))
+    SELECT scope, incidents, expected, mtbf, last_failed, p_value, stands_out
+    FROM (SELECT array_agg(scope), array_agg(incidents), array_agg(hours) FROM fleet) AS f (scopes, counts, spans)
+    CROSS JOIN rasfp._offenders(scopes, counts, spans) JOIN fleet USING (scope)
     ORDER BY incidents DESC, scope COLLATE "C";
 END;
 COMMENT ON FUNCTION rasfp.repeat_offenders IS 'The scopes that failed more than once, and whether that is more than chance';

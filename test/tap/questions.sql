@@ -136,6 +136,16 @@ CREATE TABLE nowhere AS SELECT timestamptz '2025-01-01' + i * interval '1 day' A
 FROM generate_series(1, 30) AS i;
 SELECT results_eq($$SELECT scope, incidents, expected FROM rasfp.repeat_offenders('nowhere')$$, $$VALUES ('a', 3, 2::float8)$$,
                   'unknown locations are no offenders, and add nothing to what is expected');
+CREATE TABLE mixed AS
+SELECT timestamptz '2025-01-01' + n * interval '1 day' AS ts, prefix || place AS location, failure
+FROM (VALUES ('node-', 19, 10, true), ('switch', 8, 1, true), ('', 2000, 1, false)) AS sort (prefix, places, days, failure),
+     generate_series(1, places) AS place, generate_series(1, days) AS n
+UNION ALL SELECT timestamptz '2025-02-01' + n * interval '1 day', 'switch1', true FROM generate_series(1, 8) AS n
+UNION ALL SELECT timestamptz '2025-02-01' + n * interval '1 day', 'login', true FROM generate_series(1, 50) AS n;
+SELECT bag_eq($$SELECT scope, incidents, round(expected::numeric, 6), stands_out FROM rasfp.repeat_offenders('mixed')$$,
+              $$SELECT 'node-' || n AS scope, 10 AS incidents, 12 AS expected, false FROM generate_series(1, 19) AS n
+                UNION ALL VALUES ('switch1', 9, 2, true), ('login', 50, 12, true)$$,
+              'nodes, switches and job numbers are judged apart, and a lone host with the nodes');
 CREATE VIEW sorts AS SELECT *, 'k' || extract(day FROM ts)::int % 11 AS category FROM nowhere;
 SELECT bag_eq($$SELECT kind, date_trunc('week', started), incidents FROM rasfp.reliability('sorts', 'machine', 'category', 'week')$$,
               $$SELECT '/' || category, date_trunc('week', ts), count(*)::int FROM sorts GROUP BY 1, 2$$, 'kinds that skip periods');
