@@ -23,11 +23,11 @@ $$;
 COMMENT ON FUNCTION rasfp._report_try IS 'Internal: a section of a report, or why there is none';
 
 CREATE FUNCTION rasfp._report_reliability(log rasfp._report_log, per text, gap interval)
-RETURNS TABLE (scope text, started timestamptz, ended timestamptz, incidents integer,
-               mtbf interval, mtbf_low interval, mtbf_high interval)
+RETURNS TABLE (scope text, started timestamptz, ended timestamptz, incidents integer, hours double precision,
+               mtbf interval, mtbf_low interval, mtbf_high interval, last_failed timestamptz)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT scope, started, ended, incidents, mtbf, mtbf_low, mtbf_high
+    SELECT scope, started, ended, incidents, hours, mtbf, mtbf_low, mtbf_high, last_failed
     FROM rasfp.reliability((log).events, per, gap => gap, since => (log).since, until => (log).until,
                            failure_kind => (log).failure_kind, failures => (log).failures,
                            maintenance => (log).maintenance);
@@ -89,30 +89,29 @@ CREATE FUNCTION rasfp._report_places(log rasfp._report_log) RETURNS jsonb
 LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH nodes AS MATERIALIZED (
-        SELECT scope, incidents FROM rasfp._report_reliability(log, 'node', greatest((log).gap, '1 h'))
+        SELECT * FROM rasfp._report_reliability(log, 'node', greatest((log).gap, '1 h'))
     ), chosen AS MATERIALIZED (
         SELECT level, greatest((log).gap, '1 h') AS gap
         FROM unnest('{node,board,midplane,rack}'::text[]) WITH ORDINALITY AS levels (level, height)
         ORDER BY (SELECT count(DISTINCT rasfp.scope(scope, level) COLLATE "C") FROM nodes) > 2500, height
         LIMIT 1
-    ), parts AS (
+    ), parts AS MATERIALIZED (
         SELECT nodes.* FROM chosen, nodes WHERE level = 'node'
         UNION ALL
-        SELECT scope, incidents
-        FROM (SELECT * FROM chosen WHERE level <> 'node') AS coarser, rasfp._report_reliability(log, level, gap)
+        SELECT r.*
+        FROM (SELECT * FROM chosen WHERE level <> 'node') AS coarser, rasfp._report_reliability(log, level, gap) AS r
     ), offenders AS MATERIALIZED (
-        SELECT scope, incidents, expected, rasfp._seconds(last_failed) AS last_failed, stands_out, ordinality
-        FROM chosen, rasfp.repeat_offenders((log).events, level, gap, (log).since, (log).until,
-                                            (log).failure_kind, (log).failures, (log).maintenance)
-                     WITH ORDINALITY
+        SELECT scope, incidents, expected, rasfp._seconds(last_failed) AS last_failed, stands_out,
+               row_number() OVER (ORDER BY stands_out DESC, incidents DESC, scope COLLATE "C") AS rank
+        FROM (SELECT array_agg(scope), array_agg(incidents), array_agg(hours) FROM parts) AS p (scopes, counts, spans)
+        CROSS JOIN rasfp._offenders(scopes, counts, spans) JOIN parts USING (scope)
     )
     SELECT jsonb_build_object(
         'level', level, 'gap', rasfp._seconds(gap),
         'map', (SELECT rasfp._report_map(array_agg(scope), array_agg(incidents))
                 FROM parts WHERE rasfp.spatial_difference(scope, scope) < 4),
         'standing_out', (SELECT count(*) FROM offenders WHERE stands_out),
-        'offenders', (SELECT jsonb_agg(o ORDER BY stands_out DESC, ordinality)
-                      FROM (SELECT * FROM offenders ORDER BY stands_out DESC, ordinality LIMIT 5) AS o))
+        'offenders', (SELECT jsonb_agg(offenders ORDER BY rank) FROM offenders WHERE rank <= 5))
     FROM chosen;
 END;
 COMMENT ON FUNCTION rasfp._report_places IS 'Internal: a report''s map of incidents, and repeat offenders';

@@ -1,16 +1,24 @@
 
--- Each call on a backtest replays it, so the curve is left out when that means training again.
+CREATE FUNCTION rasfp._backtest_views(
+    model bytea, events regclass, since timestamptz, until timestamptz,
+    failures regclass, maintenance regclass, telemetry regclass, retrain_every interval)
+RETURNS TABLE (score rasfp.backtest_result, incident rasfp.backtest_incident, point rasfp.backtest_point)
+LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'rasfp_backtest_views';
+COMMENT ON FUNCTION rasfp._backtest_views IS
+    'Internal: the rows of backtest, backtest_incidents and backtest_curves, from one replay';
+
 CREATE FUNCTION rasfp._report_backtest(predictor text, log rasfp._report_log, telemetry regclass, horizon interval)
 RETURNS jsonb
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-    WITH scores AS MATERIALIZED (
-        SELECT * FROM rasfp.backtest(predictor, (log).events, (log).since, (log).until, NULL, (log).failures,
-                                     (log).maintenance, telemetry) WITH ORDINALITY
+    WITH replay AS MATERIALIZED (
+        SELECT * FROM rasfp._backtest_views(rasfp.model(predictor), (log).events, (log).since, (log).until,
+                                            (log).failures, (log).maintenance, telemetry, NULL) WITH ORDINALITY
+    ), scores AS MATERIALIZED (
+        SELECT (score).*, ordinality FROM replay WHERE num_nonnulls(score) = 1
     ), outcomes AS MATERIALIZED (
-        SELECT started, first_kind, caught, lead, ordinality AS item
-        FROM rasfp.backtest_incidents(predictor, (log).events, (log).since, (log).until, NULL, (log).failures,
-                                      (log).maintenance, telemetry) WITH ORDINALITY
+        SELECT (incident).*, row_number() OVER (ORDER BY ordinality) AS item
+        FROM replay WHERE num_nonnulls(incident) = 1
     ), kinds AS (
         SELECT kind, count(*) AS incidents, count(*) FILTER (WHERE caught) AS caught,
                row_number() OVER (ORDER BY count(*) DESC, kind COLLATE "C") AS rank
@@ -34,10 +42,8 @@ BEGIN ATOMIC
         'leads', jsonb_build_object(
             'width', rasfp._seconds(horizon) / 12,
             'bars', (SELECT jsonb_agg(jsonb_build_array(start, 0, count) ORDER BY start) FROM leads)),
-        'curve', CASE WHEN splits = 0 THEN (
-            SELECT jsonb_agg(jsonb_build_array(c.recall, c.precision) ORDER BY threshold DESC)
-            FROM rasfp.backtest_curves(predictor, (log).events, (log).since, (log).until, NULL, (log).failures,
-                                       (log).maintenance, telemetry) AS c) END)
+        'curve', (SELECT jsonb_agg(jsonb_build_array((point).recall, (point).precision) ORDER BY ordinality)
+                  FROM replay WHERE num_nonnulls(point) = 1))
     FROM scores AS model WHERE NOT is_baseline;
 END;
 COMMENT ON FUNCTION rasfp._report_backtest IS 'Internal: a report''s backtest and lead times';

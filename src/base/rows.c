@@ -7,25 +7,63 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
+#include "utils/typcache.h"
 
 #include "base/arguments.h"
 #include "base/errors.h"
 #include "base/job.h"
 #include "base/rows.h"
 
-Rows *rows_begin(FunctionCallInfo fcinfo)
+typedef struct Column {
+    Rows *whole;
+    int number;
+} Column;
+
+static Rows *rows_for(ReturnSetInfo *set)
 {
     Rows *rows = palloc0(sizeof(Rows));
+
+    rows->set = set;
+    rows->values = palloc(set->setDesc->natts * sizeof(Datum));
+    rows->nulls = palloc(set->setDesc->natts * sizeof(bool));
+    rows->row_context = scratch_context();
+    rows->keep = rows_store;
+    return rows;
+}
+
+Rows *rows_begin(FunctionCallInfo fcinfo)
+{
     TypeFuncClass result = get_call_result_type(fcinfo, NULL, NULL);
 
     if (result == TYPEFUNC_RECORD)
         refuse(ERRCODE_DATATYPE_MISMATCH, errmsg("the type of the result's rows is not known"));
     InitMaterializedSRF(fcinfo, result == TYPEFUNC_SCALAR ? MAT_SRF_USE_EXPECTED_DESC : 0);
-    rows->set = (ReturnSetInfo *)fcinfo->resultinfo;
-    rows->values = palloc(rows->set->setDesc->natts * sizeof(Datum));
-    rows->nulls = palloc(rows->set->setDesc->natts * sizeof(bool));
-    rows->row_context = scratch_context();
-    rows->keep = rows_store;
+    return rows_for((ReturnSetInfo *)fcinfo->resultinfo);
+}
+
+static void keep_in_column(Rows *rows)
+{
+    const Column *column = rows->keep_state;
+    MemoryContext caller = MemoryContextSwitchTo(rows->row_context);
+    Datum row = HeapTupleGetDatum(heap_form_tuple(rows->set->setDesc, rows->values, rows->nulls));
+
+    MemoryContextSwitchTo(caller);
+    for (int i = 0; i < column->whole->set->setDesc->natts; i++)
+        put_datum(column->whole, row, i != column->number);
+}
+
+Rows *rows_of_column(Rows *whole, int number)
+{
+    ReturnSetInfo *set = makeNode(ReturnSetInfo);
+    Column *column = palloc(sizeof(Column));
+
+    *column = (Column){whole, number};
+    set->setDesc =
+        lookup_rowtype_tupdesc_copy(TupleDescAttr(whole->set->setDesc, number)->atttypid, -1);
+
+    Rows *rows = rows_for(set);
+    rows->keep = keep_in_column;
+    rows->keep_state = column;
     return rows;
 }
 

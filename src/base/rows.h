@@ -23,6 +23,9 @@ typedef struct Rows {
 
 Rows *rows_begin(FunctionCallInfo fcinfo);
 
+/* Rows of the composite type of one column. Each becomes a row of "whole" whose others are NULL. */
+Rows *rows_of_column(Rows *whole, int number);
+
 /* Adds the present values to the result. */
 void rows_store(Rows *rows);
 

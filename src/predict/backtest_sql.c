@@ -189,12 +189,8 @@ static Ranked *ranked_probabilities(const Backtest *backtest)
     return trace_ranked(&backtest->trace, 0, backtest->task.settings->primary);
 }
 
-PG_FUNCTION_INFO_V1(rasfp_backtest);
-Datum rasfp_backtest(PG_FUNCTION_ARGS)
+static void put_scores(Rows *rows, Backtest *backtest)
 {
-    Rows *rows = rows_begin(fcinfo);
-    MemoryContext job = job_begin();
-    const Backtest *backtest = backtest_of(fcinfo);
     const Ranked *ranked = ranked_probabilities(backtest);
     Tally *resamples[CONTENDERS];
     bool beats_all;
@@ -220,16 +216,10 @@ Datum rasfp_backtest(PG_FUNCTION_ARGS)
         put_datum(rows, BoolGetDatum(beats_all), !is_model);
         put_text(rows, is_model ? verdict : NULL);
     }
-    job_end(job);
-    return (Datum)0;
 }
 
-PG_FUNCTION_INFO_V1(rasfp_backtest_curves);
-Datum rasfp_backtest_curves(PG_FUNCTION_ARGS)
+static void put_curves(Rows *rows, Backtest *backtest)
 {
-    Rows *rows = rows_begin(fcinfo);
-    MemoryContext job = job_begin();
-    Backtest *backtest = backtest_of(fcinfo);
     const Ranked *ranked = ranked_probabilities(backtest);
     CurvePoint point = curve_start(ranked, backtest->trace.count);
     double days = watched_days(&backtest->task, backtest->period);
@@ -252,16 +242,10 @@ Datum rasfp_backtest_curves(PG_FUNCTION_ARGS)
         put_double(rows, tally_f1(&tallies[i]));
         put_double(rows, (tallies[i].alarms - tallies[i].true_alarms) / days);
     }
-    job_end(job);
-    return (Datum)0;
 }
 
-PG_FUNCTION_INFO_V1(rasfp_backtest_incidents);
-Datum rasfp_backtest_incidents(PG_FUNCTION_ARGS)
+static void put_incidents(Rows *rows, Backtest *backtest)
 {
-    Rows *rows = rows_begin(fcinfo);
-    MemoryContext job = job_begin();
-    const Backtest *backtest = backtest_of(fcinfo);
     const Task *task = &backtest->task;
     const TimestampTz *warned = warning_times(&backtest->records[CONTENDER_MODEL].alarms);
 
@@ -277,6 +261,46 @@ Datum rasfp_backtest_incidents(PG_FUNCTION_ARGS)
         put_datum(rows, TimestampTzGetDatum(warned[i]), missed);
         put_duration(rows, missed ? -1 : incident->first.ts - warned[i]);
     }
+}
+
+/* Each column holds the rows of one of the functions below. */
+static void put_all_views(Rows *rows, Backtest *backtest)
+{
+    put_scores(rows_of_column(rows, 0), backtest);
+    put_incidents(rows_of_column(rows, 1), backtest);
+    put_curves(rows_of_column(rows, 2), backtest);
+}
+
+static Datum replay(FunctionCallInfo fcinfo, void (*put_view)(Rows *, Backtest *))
+{
+    Rows *rows = rows_begin(fcinfo);
+    MemoryContext job = job_begin();
+
+    put_view(rows, backtest_of(fcinfo));
     job_end(job);
     return (Datum)0;
+}
+
+PG_FUNCTION_INFO_V1(rasfp_backtest);
+Datum rasfp_backtest(PG_FUNCTION_ARGS)
+{
+    return replay(fcinfo, put_scores);
+}
+
+PG_FUNCTION_INFO_V1(rasfp_backtest_curves);
+Datum rasfp_backtest_curves(PG_FUNCTION_ARGS)
+{
+    return replay(fcinfo, put_curves);
+}
+
+PG_FUNCTION_INFO_V1(rasfp_backtest_incidents);
+Datum rasfp_backtest_incidents(PG_FUNCTION_ARGS)
+{
+    return replay(fcinfo, put_incidents);
+}
+
+PG_FUNCTION_INFO_V1(rasfp_backtest_views);
+Datum rasfp_backtest_views(PG_FUNCTION_ARGS)
+{
+    return replay(fcinfo, put_all_views);
 }

@@ -8,8 +8,6 @@
 #include "report/sections.h"
 #include "report/wording.h"
 
-#define MOST_OFFENDERS 20
-
 static void put_kind_shares(StringInfo out, Facts *kinds, double total)
 {
     Table table = {.out = out,
@@ -59,6 +57,17 @@ static void put_largest(StringInfo out, Facts *largest)
     put(out, "</div>");
 }
 
+/* As a share, if rounding would make its ends the same. */
+static const char *say_mtbf_interval(Facts *incidents)
+{
+    const char *low = say_duration(number_in(incidents, "mtbf_low"));
+    const char *high = say_duration(number_in(incidents, "mtbf_high"));
+    double excess = number_in(incidents, "mtbf_high") / number_in(incidents, "mtbf") - 1;
+
+    return strcmp(low, high) != 0 ? psprintf("%s to %s", low, high)
+                                  : psprintf("within %s", say_percent(excess));
+}
+
 static void put_timeline(Page *page, Facts *events, Facts *incidents)
 {
     Facts *timeline = facts_in(incidents, "timeline");
@@ -66,12 +75,10 @@ static void put_timeline(Page *page, Facts *events, Facts *incidents)
     double count = number_in(incidents, "count");
     const char *per = text_in(events, "per");
     const char *length = say_duration(number_in(timeline, "until") - number_in(timeline, "since"));
-    const char *mtbf = say_duration(number_in(incidents, "mtbf"));
 
     page_headline(page, "Incidents", say_count(count), psprintf("in %s", length));
-    page_headline(page, "Machine MTBF", mtbf,
-                  psprintf("95%%: %s to %s", say_duration(number_in(incidents, "mtbf_low")),
-                           say_duration(number_in(incidents, "mtbf_high"))));
+    page_headline(page, "Machine MTBF", say_duration(number_in(incidents, "mtbf")),
+                  psprintf("95%%: %s", say_mtbf_interval(incidents)));
     page_finding(page, TONE_PLAIN, "%s in %s, of which %s began with <q>%.*s</q>.",
                  say_amount(count, "incident"), length,
                  say_percent(number_in(facts_at(kinds, 0), "count") / count), TEXT_IN_SENTENCE,
@@ -95,7 +102,7 @@ static void put_offenders(StringInfo out, Facts *offenders)
     Table table = {.out = out,
                    .columns = {{"Place", ""},
                                {"Incidents", "n"},
-                               {"If all were alike", "n"},
+                               {"Usual for its sort", "n"},
                                {"More than chance", "n"},
                                {"Last failed", "n x"}}};
 
@@ -118,18 +125,17 @@ static void put_places(Page *page, Facts *places)
     Facts *map = facts_in(places, "map");
     Facts *offenders = facts_in(places, "offenders");
     Facts *worst = facts_at(offenders, 0);
-    const char *level = text_in(places, "level");
+    /* Whatever a log names and rasfp cannot place counts as a node, be it a switch or a job. */
+    const char *level =
+        strcmp(text_in(places, "level"), "node") == 0 ? "place" : text_in(places, "level");
     const char *all = say_amount(number_in(map, "places"), level);
+    const char *failed = number_in(map, "hit") == number_in(map, "places")
+                             ? psprintf("All %s", all)
+                             : psprintf("%s of the %s", say_count(number_in(map, "hit")), all);
     double standing_out = number_in(places, "standing_out");
 
     page_section(page, "places", "Places");
-    /* Then the others are likelier to be parts of another sort than healthy ones. */
-    if (standing_out > MOST_OFFENDERS && standing_out > number_in(map, "hit") / 2)
-        page_finding(page, TONE_PLAIN,
-                     "Failures keep to %s of the %s in the log. <b>%.*s</b> had most, %s.",
-                     say_count(number_in(map, "hit")), all, TEXT_IN_SENTENCE,
-                     text_in(worst, "scope"), say_count(number_in(worst, "incidents")));
-    else if (standing_out > 0)
+    if (standing_out > 0)
         page_finding(page, TONE_WARNING,
                      "%s failed more often than chance allows. <b>%.*s</b> had %s, against %s "
                      "expected.",
@@ -137,12 +143,12 @@ static void put_places(Page *page, Facts *places)
                      say_amount(number_in(worst, "incidents"), "incident"),
                      say_figure(number_in(worst, "expected")));
     else
-        page_finding(page, TONE_PLAIN, "%s of %s failed, and none more often than chance allows.",
-                     say_count(number_in(map, "hit")), all);
+        page_finding(page, TONE_PLAIN, "%s in the log failed, none more often than chance allows.",
+                     failed);
     put(page->body,
-        "<p>%s of the %s in the log failed. Here each counts its own incidents, and failures less "
+        "<p>%s in the log failed. Here each counts its own incidents, and failures less "
         "than %s apart are one.</p>",
-        say_count(number_in(map, "hit")), all, say_duration(number_in(places, "gap")));
+        failed, say_duration(number_in(places, "gap")));
     draw_map(page->body, map, level, "incident");
     if (worst != NULL)
         put_offenders(page->body, offenders);
@@ -233,6 +239,7 @@ static void put_precursors(Page *page, Facts *precursors, const char *per)
 static void put_news(Page *page, Facts *news)
 {
     Facts *kinds = facts_in(news, "kinds");
+    double count = number_in(news, "count");
     const char *period = flag_in(news, "is_last_week") ? "the last 7 days" : "the period";
     Table table = {.out = page->body,
                    .columns = {{"Kind of event", ""},
@@ -242,10 +249,9 @@ static void put_news(Page *page, Facts *news)
                                {"From", "n x"}}};
 
     page_section(page, "news", "What is new");
-    page_finding(page, TONE_WARNING,
-                 "New or unusually frequent in %s: %s of event, led by <q>%.*s</q>.", period,
-                 say_amount(number_in(news, "count"), "kind"), TEXT_IN_SENTENCE,
-                 say_kind(text_in(facts_at(kinds, 0), "kind")));
+    page_finding(page, TONE_WARNING, "New or unusually frequent in %s: %s<q>%.*s</q>.", period,
+                 count > 1 ? psprintf("%s of event, led by ", say_amount(count, "kind")) : "",
+                 TEXT_IN_SENTENCE, say_kind(text_in(facts_at(kinds, 0), "kind")));
     put(page->body, "<p>Kinds in %s that are new, or far more frequent than before.</p>", period);
     put_table_head(&table);
     for (int i = 0; i < length_of(kinds); i++) {

@@ -41,6 +41,9 @@ static void put_scores(StringInfo out, Facts *methods)
         cell(&table, "%s", say_figure(number_in(method, "false_alarms_per_day")));
     }
     put_table_end(&table);
+    put(out,
+        "<p class=\"aside\">recent_failure alarms after a failure, event_count when the log is "
+        "busy, and always whenever it may.</p>");
 }
 
 static void put_tradeoff(StringInfo out, Facts *methods, Facts *curve)
@@ -123,7 +126,8 @@ static void put_leads(Page *page, Facts *backtest, double horizon)
         psprintf("for %s caught",
                  say_count(number_in(facts_at(facts_in(backtest, "methods"), 0), "caught"))));
     put(page->body,
-        "<p>Half of the incidents caught had at least %s of warning, and 80%% had %s.</p>"
+        "<p>Half of the incidents caught had at least %s of warning, and the middle 80%% had "
+        "%s.</p>"
         "<div class=\"pair\">",
         median, usual);
     plot_bars(&plot, facts_in(backtest, "leads"));

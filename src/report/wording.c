@@ -50,8 +50,13 @@ const char *say_reading(double reading)
     return psprintf("%.5g%s", reading / pow(1000, thousands), prefixes[thousands - 1]);
 }
 
+/* Never rounded to none or to all. */
 const char *say_score(double score)
 {
+    if (score > 0 && score < 0.005)
+        return "<0.01";
+    if (score < 1 && score >= 0.995)
+        return ">0.99";
     return fabs(score) <= 1 ? psprintf("%.2f", score) : UNKNOWN;
 }
 

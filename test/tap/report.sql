@@ -10,6 +10,9 @@ CREATE FUNCTION total(markup text, pattern text) RETURNS bigint
 RETURN (SELECT sum(found[1]::integer) FROM regexp_matches(markup, pattern, 'g') AS found);
 CREATE FUNCTION sections(page text) RETURNS text
 RETURN (SELECT string_agg(id[1], ' ') FROM regexp_matches(page, '<section id="(\w+)"', 'g') AS id);
+CREATE FUNCTION score(figure float8) RETURNS text
+RETURN CASE WHEN figure > 0 AND figure < 0.005 THEN '&#60;0.01' WHEN figure >= 0.995 AND figure < 1 THEN '&#62;0.99'
+            ELSE to_char(figure, 'FM0.00') END;
 CREATE FUNCTION says(page text, id text, expected text, description text) RETURNS text
 RETURN alike(words(section(page, id)), '%' || expected || '%', description);
 
@@ -24,7 +27,7 @@ SELECT is(total(section(page, 'places'), ': (\d+) incidents?</title>'),
           (SELECT count(*) FROM rasfp.incidents('log', '1 h', 'board')), 'the map adds up to those of the boards')
 FROM whole;
 SELECT says(page, 'backtest', format('%s %s %s %s %s', CASE WHEN is_baseline THEN method ELSE 'the model' END,
-                                     to_char(f1, 'FM0.00'), to_char("precision", 'FM0.00'), to_char(recall, 'FM0.00'),
+                                     score(f1), score("precision"), score(recall),
                                      to_char(alarms, 'FM999,999')), 'the scores of ' || method)
 FROM whole, rasfp.backtest('p', 'log');
 SELECT says(page, 'findings', format('caught %s of %s incidents that it had not seen, with %s alarms: %s', caught,
@@ -65,6 +68,16 @@ FROM generate_series(1, 342) AS n;
 SELECT says(rasfp.report('skewed'), 'places', '0 1 to 3 4 to 9 10 to 27 28 to 81 82 to 243',
             'one bad node does not flatten the map''s shades');
 
+CREATE VIEW steady AS
+SELECT timestamptz '2025-01-01' + n * interval '12 h' AS ts, 'n' || n % 10 AS node, true AS failure
+FROM generate_series(1, 4000) AS n;
+CREATE VIEW with_jobs AS TABLE steady UNION ALL SELECT '2025-01-02', n::text, false FROM generate_series(1, 300) AS n;
+SELECT alike(words(page), '%MTBF 12 h 95\%: within 3\%%', 'an interval narrower than the rounding')
+       || E'\n' || says(page, 'findings', 'All 10 places in the log failed', 'every place failed')
+FROM rasfp.report('steady') AS page;
+SELECT says(rasfp.report('with_jobs'), 'findings', '10 of the 310 places in the log failed, none more often',
+            'job numbers are no nodes, and make no node stand out');
+
 -- Any subset.
 CREATE TABLE nothing (LIKE log);
 CREATE TABLE no_readings (LIKE nodes);
@@ -92,7 +105,12 @@ FROM (VALUES
 INSERT INTO strayed SELECT '2025-02-28', 'R00-M0-N00', 'WARN', 'MC', 'Door', 'door open';
 SELECT says(rasfp.report('strayed'), 'news', 'WARN MC Door: door open 1 new', 'a new kind');
 SELECT count(*) AS trained FROM rasfp.train_predictor('all', 'log', 'event_count') \gset
-SELECT says(rasfp.report('log', predictor => 'all'), 'backtest', 'trained again on 3 splits', 'retraining is owned up to');
+SELECT says(rasfp.report('log', predictor => 'all'), 'backtest', 'trained again on 3 splits%at other thresholds',
+            'retraining is owned up to, and has a curve');
+CREATE TABLE replay AS SELECT * FROM rasfp._backtest_views(rasfp.model('all'), 'log', NULL, NULL, NULL, NULL, NULL, NULL);
+SELECT results_eq(format('SELECT (%1$s).* FROM replay WHERE num_nonnulls(%1$s) = 1', part),
+                  format($$SELECT * FROM rasfp.%s('all', 'log')$$, call), 'one replay gives the rows of ' || call)
+FROM (VALUES ('score', 'backtest'), ('incident', 'backtest_incidents'), ('point', 'backtest_curves')) AS views (part, call);
 
 CREATE VIEW coolant AS SELECT * FROM log WHERE severity = 'FATAL' AND category = 'Coolant_Monitor';
 SELECT count(*) AS trained FROM rasfp.train_predictor('apart', 'quiet', 'event_count', gap => '1 h',
