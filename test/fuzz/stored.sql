@@ -1,5 +1,4 @@
--- Table "models", with fresh ones and those that earlier releases stored.
-\ir ../safety/small_models.sql
+-- Adds the models that earlier releases stored to table "models".
 CREATE TABLE samples (name text, summary float8, model text);
 \copy samples FROM 'test/samples/models.csv' CSV HEADER
 INSERT INTO models SELECT name, decode(model, 'base64') FROM samples;

@@ -1,4 +1,5 @@
 -- Models of every kind but predictors, with a right checksum, through the functions that use them.
+\ir ../../safety/small_models.sql
 \ir ../stored.sql
 INSERT INTO models
 SELECT 'detector_' || method, rasfp._fit_detector('telemetry', method, NULL, '2025-01-03', 0, '{}')

@@ -1,4 +1,5 @@
 -- Predictors of every method, with a right checksum, scoring a few days.
+\ir ../../safety/small_models.sql
 \ir ../stored.sql
 INSERT INTO models
 SELECT 'predictor_' || method, rasfp._fit_predictor('events', method, '1 h', '1 min', '1 min', per, NULL, '2025-01-11', 0,
