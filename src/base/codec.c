@@ -200,7 +200,7 @@ void codec_double(Codec *codec, double *value, double min, double max)
 }
 
 /* The sign is the lowest bit. Each byte has seven bits, low ones first, and 0x80 if more follow. */
-void codec_varint(Codec *codec, int64 *value)
+static inline void transfer_varint(Codec *codec, int64 *value)
 {
     StringInfo bytes = &codec->bytes;
 
@@ -209,8 +209,8 @@ void codec_varint(Codec *codec, int64 *value)
         uint8 byte = 0x80;
 
         for (int shift = 0; byte & 0x80; shift += 7) {
-            codec_require(codec, shift < 64, "a number is too long");
-            codec_require(codec, bytes_left(codec) > 0, "it ends early");
+            if (shift >= 64 || bytes_left(codec) == 0)
+                codec_require(codec, false, shift >= 64 ? "a number is too long" : "it ends early");
             byte = bytes->data[bytes->cursor++];
             folded |= (uint64)(byte & 0x7F) << shift;
         }
@@ -226,6 +226,17 @@ void codec_varint(Codec *codec, int64 *value)
         *out++ = (char)(rest | 0x80);
     *out++ = (char)rest;
     bytes->len = (int)(out - bytes->data);
+}
+
+void codec_varint(Codec *codec, int64 *value)
+{
+    transfer_varint(codec, value);
+}
+
+void codec_varints(Codec *codec, int64 *values, int count)
+{
+    for (int i = 0; i < count; i++)
+        transfer_varint(codec, &values[i]);
 }
 
 void codec_count(Codec *codec, int *value, int min, int max)

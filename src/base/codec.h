@@ -60,6 +60,7 @@ void codec_double(Codec *codec, double *value, double min, double max);
 
 /* In as few bytes as the value needs. */
 void codec_varint(Codec *codec, int64 *value);
+void codec_varints(Codec *codec, int64 *values, int count);
 void codec_count(Codec *codec, int *value, int min, int max);
 
 /* Any bytes. What is read points into the stored value. */

@@ -129,8 +129,11 @@ int dictionary_find(const Dictionary *dictionary, Span word)
 
 void dictionary_prefetch(const Dictionary *dictionary, Span word)
 {
-    __builtin_prefetch(
-        &dictionary->table->data[hash_key(key_of(word)) & dictionary->table->sizemask]);
+    const Entry *entry =
+        &dictionary->table->data[hash_key(key_of(word)) & dictionary->table->sizemask];
+
+    __builtin_prefetch(entry);
+    __builtin_prefetch((const char *)(entry + 1) + offsetof(Entry, status));
 }
 
 int dictionary_add(Dictionary *dictionary, Span word)

@@ -50,6 +50,11 @@ typedef struct Reader {
     MemoryContext context;
     int64 bad_times;
     int64 bad_counts;
+
+    /* A row is stored during the next, by when its location's entry has reached the cache. */
+    Event waiting; /* its count is 0 for none */
+    int waiting_length;
+    char waiting_location[MAX_LOCATION_LENGTH];
 } Reader;
 
 static Severity severity_of(Reader *reader, Span text)
@@ -84,6 +89,16 @@ static void recall_time(Reader *reader, int location, TimestampTz ts)
             reader->last_times[reader->last_count++] = DT_NOBEGIN;
     }
     reader->last_times[location] = Max(reader->last_times[location], ts);
+}
+
+static inline void store_waiting(Reader *reader)
+{
+    if (reader->waiting.count == 0)
+        return;
+    reader->waiting.location = dictionary_add(
+        reader->log->locations, (Span){reader->waiting_location, reader->waiting_length});
+    event_store_add(reader->log->store, reader->waiting);
+    reader->waiting.count = 0;
 }
 
 static bool row_is_failure(Reader *reader, const Datum *values, const bool *nulls)
@@ -131,8 +146,10 @@ static void add_row(const Datum *values, const bool *nulls, void *state)
     } else {
         dictionary_prefetch(log->locations, location);
         int kind = kind_of(reader, values, nulls, is_failure);
-        event_store_add(log->store,
-                        (Event){ts, dictionary_add(log->locations, location), kind, (uint32)count});
+        store_waiting(reader);
+        reader->waiting = (Event){.ts = ts, .kind = kind, .count = (uint32)count};
+        reader->waiting_length = location.length;
+        memcpy(reader->waiting_location, location.data, location.length);
     }
     if (!reader->is_second_relation)
         log->span = period_hull(log->span, (Period){ts, ts + 1});
@@ -175,6 +192,7 @@ static void read_rows(Reader *reader, const Column **columns, Period period)
 
     reader->bad_times = reader->bad_counts = 0;
     source_scan(reader->source, &scan, add_row, reader);
+    store_waiting(reader);
     reader->log->skipped_rows += reader->bad_times + reader->bad_counts;
     report_skipped(reader->source, reader->bad_times, "with a null or infinite time");
     report_skipped(reader->source, reader->bad_counts,

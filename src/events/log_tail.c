@@ -17,6 +17,7 @@ typedef struct Kept {
     TimestampTz since;
     TimestampTz last_row;
     TimestampTz last_failure;
+    int location; /* any one of the scope's */
 } Kept;
 
 static Used used_of(const Dictionary *all)
@@ -56,19 +57,14 @@ static void transfer_keys(Codec *codec, Dictionary *keys)
     }
 }
 
-/* "previous" is the time of the row before. Times differ by less than 2^64. */
-static inline void transfer_row(Codec *codec, Event *row, TimestampTz previous, int locations,
-                                int kinds)
-{
-    int64 step = (int64)((uint64)row->ts - (uint64)previous);
-    int location = row->location, kind = row->kind, count = (int)row->count;
-
-    codec_varint(codec, &step);
-    codec_count(codec, &location, 0, locations - 1);
-    codec_count(codec, &kind, 0, kinds - 1);
-    codec_count(codec, &count, 0, MAX_EVENT_COUNT);
-    *row = (Event){(TimestampTz)((uint64)previous + (uint64)step), location, kind, count};
-}
+/* A stored row's varints. */
+enum {
+    ROW_STEP, /* from the time of the row before, modulo 2^64 */
+    ROW_LOCATION,
+    ROW_KIND,
+    ROW_COUNT,
+    ROW_FIELDS,
+};
 
 static Kept *kept_by_scope(const EventLog *log, const TimestampTz *keep_since)
 {
@@ -76,10 +72,12 @@ static Kept *kept_by_scope(const EventLog *log, const TimestampTz *keep_since)
     EventCursor cursor = event_cursor(log->store, DT_NOBEGIN);
 
     for (int scope = 0; scope < log->scopes->count; scope++)
-        kept[scope] = (Kept){keep_since[scope], DT_NOBEGIN, DT_NOBEGIN};
+        kept[scope] = (Kept){keep_since[scope], DT_NOBEGIN, DT_NOBEGIN, -1};
     for (const Event *event; (event = event_take(&cursor, DT_NOEND)) != NULL;) {
         Kept *scope = &kept[log->scope_of[event->location]];
 
+        if (scope->location < 0)
+            scope->location = event->location;
         scope->last_row = event->ts;
         if (log->kinds[event->kind].is_failure)
             scope->last_failure = event->ts;
@@ -87,7 +85,8 @@ static Kept *kept_by_scope(const EventLog *log, const TimestampTz *keep_since)
     return kept;
 }
 
-void log_tail_write(Codec *codec, const EventLog *log, const TimestampTz *keep_since)
+void log_tail_write(Codec *codec, const EventLog *log, const TimestampTz *keep_since,
+                    TimestampTz located_since)
 {
     const Kept *kept = kept_by_scope(log, keep_since);
     Used locations = used_of(log->locations), keys = used_of(log->keys);
@@ -101,10 +100,14 @@ void log_tail_write(Codec *codec, const EventLog *log, const TimestampTz *keep_s
         if (event->ts < scope->since && event->ts != scope->last_row &&
             event->ts != scope->last_failure)
             continue;
-        Event row = {event->ts, use(&locations, event->location), use(&keys, event->kind),
-                     event->count};
-        transfer_row(&rows, &row, previous, locations.words->count, keys.words->count);
-        previous = row.ts;
+        int64 row[ROW_FIELDS] = {
+            [ROW_STEP] = (int64)((uint64)event->ts - (uint64)previous),
+            [ROW_LOCATION] =
+                use(&locations, event->ts >= located_since ? event->location : scope->location),
+            [ROW_KIND] = use(&keys, event->kind),
+            [ROW_COUNT] = event->count};
+        codec_varints(&rows, row, ROW_FIELDS);
+        previous = event->ts;
     }
 
     Period span = log->span, watched = log->watched;
@@ -120,7 +123,7 @@ EventLog *log_tail_read(Codec *codec, TimestampTz until)
 {
     EventLog *log = palloc0(sizeof(EventLog));
     Span packed = {0};
-    Event row = {0};
+    TimestampTz ts = 0;
 
     transfer_period(codec, &log->span, until);
     transfer_period(codec, &log->watched, until);
@@ -130,9 +133,18 @@ EventLog *log_tail_read(Codec *codec, TimestampTz until)
     log->store = event_store_create(log->locations, log->keys);
     codec_span(codec, &packed);
     for (Codec rows = codec_part(codec, packed); rows.bytes.cursor < packed.length;) {
-        transfer_row(&rows, &row, row.ts, log->locations->count, log->keys->count);
-        codec_require(codec, row.ts >= MIN_TIMESTAMP && row.ts < until, "a time is out of range");
-        event_store_add(log->store, row);
+        int64 row[ROW_FIELDS];
+
+        codec_varints(&rows, row, ROW_FIELDS);
+        ts = (TimestampTz)((uint64)ts + (uint64)row[ROW_STEP]);
+        codec_require(codec,
+                      ts >= MIN_TIMESTAMP && ts < until &&
+                          (uint64)row[ROW_LOCATION] < (uint64)log->locations->count &&
+                          (uint64)row[ROW_KIND] < (uint64)log->keys->count &&
+                          (uint64)row[ROW_COUNT] <= MAX_EVENT_COUNT,
+                      "a row is out of range");
+        event_store_add(log->store, (Event){ts, (int)row[ROW_LOCATION], (int)row[ROW_KIND],
+                                            (uint32)row[ROW_COUNT]});
     }
     return log;
 }

@@ -72,6 +72,9 @@ void network_round_weights(Network *network);
 /* In place. Gives probabilities for any logits, even those that overflowed. */
 void softmax(float *logits, int classes);
 
+/* For two classes: the log of the ratio of what softmax would give. */
+float first_log_odds(const float *logits);
+
 /* What one row leaves behind on its way to the dense layers, for the backward pass. */
 typedef struct Trace {
     float *signals[CONVOLUTIONS]; /* each convolution's input, padded */

@@ -66,13 +66,25 @@ void network_round_weights(Network *network)
             parameters[w] = bits_float(nearest_bfloat16(float_bits(parameters[w])));
 }
 
+static inline float finite_logit(float logit)
+{
+    return logit > -MAX_LOGIT ? Min(logit, MAX_LOGIT) : -MAX_LOGIT;
+}
+
+float first_log_odds(const float *logits)
+{
+    float lead = finite_logit(logits[0]) - finite_logit(logits[1]);
+
+    return Max(MIN_EXPONENT, Min(lead, -MIN_EXPONENT));
+}
+
 void softmax(float *logits, int classes)
 {
     float largest = -MAX_LOGIT;
     float sum = 0;
 
     for (int i = 0; i < classes; i++) {
-        logits[i] = logits[i] > -MAX_LOGIT ? Min(logits[i], MAX_LOGIT) : -MAX_LOGIT;
+        logits[i] = finite_logit(logits[i]);
         largest = Max(largest, logits[i]);
     }
     for (int i = 0; i < classes; i++) {

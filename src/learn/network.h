@@ -55,6 +55,9 @@ Network *network_train(const Samples *samples, int window, const NetworkSettings
  */
 void network_predict(Network *network, const float *inputs, int64 count, float *probabilities);
 
+/* The same for two classes, as the log odds of the first. Always finite. */
+void network_log_odds(Network *network, const float *inputs, int64 count, float *scores);
+
 /* Reading refuses a network of another shape than the one given. */
 void network_transfer(Codec *codec, Network **network, int width, int window, int classes);
 

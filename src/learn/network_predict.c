@@ -114,7 +114,8 @@ static void sum_layers(const Network *network, Size stride, int rows)
     }
 }
 
-static void predict_rows(Network *network, const float *inputs, int rows, float *probabilities)
+/* Leaves the logits in the scorer's sums. */
+static void sum_rows(Network *network, const float *inputs, int rows)
 {
     Scorer *scorer = network->scorer;
     Size stride = (Size)scorer->panels[0].blocks * SPARSE_BLOCK;
@@ -129,21 +130,42 @@ static void predict_rows(Network *network, const float *inputs, int rows, float 
         sum_columns(scorer, stride, network->classes, rows);
     else
         sum_layers(network, stride, rows);
-    for (Size r = 0; r < (Size)rows; r++) {
-        float *out = probabilities + r * network->classes;
-
-        memcpy(out, scorer->sums + r * WIDE_PANEL, network->classes * sizeof(float));
-        softmax(out, network->classes);
-    }
 }
 
-void network_predict(Network *network, const float *inputs, int64 count, float *probabilities)
+static void score_rows(Network *network, const float *inputs, int64 count, int width,
+                       void (*finish)(const float *logits, int classes, float *out), float *out)
 {
     if (network->scorer == NULL)
         network->scorer = scorer_create(network);
 
     int step = network->scorer->rows_at_once;
-    for (int64 first = 0; first < count; first += step)
-        predict_rows(network, inputs + first * network->width, (int)Min(step, count - first),
-                     probabilities + first * network->classes);
+    for (int64 first = 0; first < count; first += step) {
+        int rows = (int)Min(step, count - first);
+
+        sum_rows(network, inputs + first * network->width, rows);
+        for (Size r = 0; r < (Size)rows; r++)
+            finish(network->scorer->sums + r * WIDE_PANEL, network->classes,
+                   out + (first + r) * width);
+    }
+}
+
+static void put_probabilities(const float *logits, int classes, float *out)
+{
+    memcpy(out, logits, classes * sizeof(float));
+    softmax(out, classes);
+}
+
+void network_predict(Network *network, const float *inputs, int64 count, float *probabilities)
+{
+    score_rows(network, inputs, count, network->classes, put_probabilities, probabilities);
+}
+
+static void put_log_odds(const float *logits, int classes, float *out)
+{
+    *out = first_log_odds(logits);
+}
+
+void network_log_odds(Network *network, const float *inputs, int64 count, float *scores)
+{
+    score_rows(network, inputs, count, 1, put_log_odds, scores);
 }

@@ -266,6 +266,11 @@ Counts *counts_open(const Task *task, const Vocabulary *vocabulary, CountLayout 
     return counts;
 }
 
+int64 closeness_reach(const Settings *settings)
+{
+    return settings->spans[short_span(settings)] + primary_horizon(settings) / 2 + 1;
+}
+
 int64 counts_reach(const Settings *settings, CountLayout layout)
 {
     int64 horizon = primary_horizon(settings);

@@ -24,6 +24,9 @@ Counts *counts_open(const Task *task, const Vocabulary *vocabulary, CountLayout 
 /* No input depends on a row that lies further before its moment than this. */
 int64 counts_reach(const Settings *settings, CountLayout layout);
 
+/* Nor on where in its scope a row was, if it lies further back than this. */
+int64 closeness_reach(const Settings *settings);
+
 /* Uses the rows up to "ts", which must never go back. The scope may be quiet_scope(). */
 void counts_inputs(Counts *counts, int scope, TimestampTz ts, float *inputs);
 

@@ -1,7 +1,6 @@
 #include "postgres.h"
 
 #include "base/job.h"
-#include "learn/calibration.h"
 #include "predict/counts.h"
 #include "predict/fit.h"
 #include "predict/sampling.h"
@@ -115,13 +114,9 @@ static void score_method(const Settings *settings, const Fit *fit, Method method
 {
     const Learners *learners = &fit->by_horizon[horizon];
     float outputs[BATCH_SIZE];
-    float probabilities[BATCH_SIZE][2];
 
     if (method_bit(method) & NETWORK_METHODS) {
-        network_predict(learners->networks[method], batch->inputs, batch->count,
-                        (float *)probabilities);
-        for (int i = 0; i < batch->count; i++)
-            cumulative_log_odds(probabilities[i], 2, &outputs[i]);
+        network_log_odds(learners->networks[method], batch->inputs, batch->count, outputs);
     } else if (method == METHOD_BOOSTING) {
         booster_predict(learners->booster, batch->inputs, batch->count, outputs);
     } else if (method == METHOD_SVM) {

@@ -4,6 +4,7 @@
 #include "base/job.h"
 #include "base/step.h"
 #include "events/log_tail.h"
+#include "predict/counts.h"
 #include "predict/predict_sql.h"
 #include "predict/sensor_inputs.h"
 
@@ -93,7 +94,9 @@ static void write_state(const Application *applied, const Predictions *out, Carr
         if (by_window || memory.alarm_ends > to->position)
             memories[count++] = memory;
     }
-    log_tail_write(to->codec, applied->task.log, keep_since);
+    log_tail_write(to->codec, applied->task.log, keep_since,
+                   by_window ? DT_NOBEGIN
+                             : time_before(to->position, closeness_reach(applied->task.settings)));
     if (features->sensors != NULL) {
         codec_dictionary(to->codec, &applied->watch->places, PG_INT32_MAX);
         sensor_inputs_carry(features->sensors, to);
