@@ -20,6 +20,8 @@ DECLARE
     predicts boolean := m.kind = 'predictor';
     earliest timestamptz := greatest(m.since, m.settled_until - m.keep_alerts);
     silences jsonb := rasfp._silences_after(monitor.store, m.name, earliest);
+    -- A detector's incident counts while it lasts, so one may have begun long before.
+    first_onset timestamptz := CASE WHEN predicts THEN least(greatest(since, m.since), m.settled_until - '1 us'::interval) END;
 BEGIN
     IF NOT predicts AND m.failures IS NULL THEN
         RAISE 'monitor "%" has no failures to score its alerts against', m.name
@@ -37,8 +39,8 @@ BEGIN
     ), incidents AS MATERIALIZED (
         SELECT scope, started, CASE WHEN predicts THEN started ELSE ended + m.clear_after END AS ends
         FROM rasfp.incidents(CASE WHEN predicts THEN m.relation ELSE m.failures END,
-                             coalesce((m.settings ->> 'gap')::interval, m.clear_after), m.settings ->> 'per', NULL,
-                             m.settled_until, m.settings ->> 'failure_kind', m.failures, m.maintenance)
+                             coalesce((m.settings ->> 'gap')::interval, m.clear_after), m.settings ->> 'per',
+                             first_onset, m.settled_until, m.settings ->> 'failure_kind', m.failures, m.maintenance)
     ), matches AS MATERIALIZED (
         SELECT a.id, i.scope, i.started FROM alerts AS a
         JOIN (SELECT *, unnest(CASE WHEN predicts THEN ARRAY[scope] ELSE rasfp._covering(scope) END) AS place

@@ -29,34 +29,39 @@ RETURN ((w).m).retrain_every + greatest(
      WHERE (schema, owner, monitor) = ((w).schema, (w).owner, ((w).m).name) AND outcome <> 'failed'));
 COMMENT ON FUNCTION rasfp._retraining_due IS 'Internal: when a monitor''s model is next retrained';
 
-CREATE FUNCTION rasfp._judge_by_f1(INOUT trial rasfp._trial_row, cases bigint, needed integer, noun text)
+CREATE FUNCTION rasfp._judge_by_f1(INOUT trial rasfp._trial_row, f1 double precision[], is_clear boolean, cases text)
 LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     trial.measure := 'f1';
-    trial.outcome := CASE WHEN cases >= needed AND trial.new_figure >= trial.old_figure + 0.01
-                          THEN 'promoted' ELSE 'kept' END;
-    trial.detail := CASE WHEN cases < needed THEN format('%s %s are too few to judge by; it takes %s', cases, noun, needed)
-                         ELSE format('the new version is %s on %s %s',
-                                     CASE trial.outcome WHEN 'promoted' THEN 'better' ELSE 'no better' END, cases, noun) END;
+    trial.old_figure := f1[1];
+    trial.new_figure := f1[2];
+    trial.outcome := CASE WHEN is_clear THEN 'promoted' ELSE 'kept' END;
+    trial.detail := format(CASE WHEN is_clear THEN 'the new version is clearly better on %s'
+                                WHEN is_clear IS NULL THEN '%s are too few, or too close together, to judge by'
+                                WHEN f1[2] > f1[1] THEN 'the new version''s lead on %s may be chance'
+                                ELSE 'the new version is no better on %s' END, cases);
 END
 $$;
-COMMENT ON FUNCTION rasfp._judge_by_f1 IS 'Internal: the rule for promotion, where there is a truth';
+COMMENT ON FUNCTION rasfp._judge_by_f1 IS 'Internal: records a trial that had a truth to go by';
 
+-- Each version's F1 must lie outside the other's 95% interval.
 CREATE FUNCTION rasfp._try_predictor(m rasfp._monitor_row, INOUT trial rasfp._trial_row, models bytea[])
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     f1 double precision[];
+    low double precision[];
+    high double precision[];
     incidents bigint;
 BEGIN
-    SELECT array_agg(coalesce(b.f1, 0) ORDER BY n), min(b.incidents) INTO f1, incidents
+    SELECT array_agg(coalesce(b.f1, 0) ORDER BY n), array_agg(b.f1_low ORDER BY n), array_agg(b.f1_high ORDER BY n),
+           min(b.incidents)
+    INTO f1, low, high, incidents
     FROM unnest(models) WITH ORDINALITY AS contender (model, n),
          rasfp._backtest(model, m.relation, trial.since, trial.until, m.failures, m.maintenance, m.telemetry, NULL) AS b
     WHERE NOT b.is_baseline AND b.splits = 0 HAVING count(*) = 2;
-    trial.old_figure := f1[1];
-    trial.new_figure := f1[2];
-    trial := rasfp._judge_by_f1(trial, coalesce(incidents, 0), 5, 'incidents');
+    trial := rasfp._judge_by_f1(trial, f1, f1[2] > high[1] AND low[2] > f1[1], coalesce(incidents, 0) || ' incidents');
 END
 $$;
 COMMENT ON FUNCTION rasfp._try_predictor IS 'Internal: scores the current and the new predictor on unseen time';
@@ -83,9 +88,7 @@ BEGIN
         END;
     END IF;
     IF abnormal >= 30 THEN
-        trial.old_figure := figures[1];
-        trial.new_figure := figures[2];
-        trial := rasfp._judge_by_f1(trial, abnormal, 30, 'abnormal snapshots');
+        trial := rasfp._judge_by_f1(trial, figures, figures[2] >= figures[1] + 0.05, abnormal || ' abnormal snapshots');
         RETURN;
     END IF;
 

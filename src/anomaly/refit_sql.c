@@ -6,8 +6,23 @@
 
 #define ARG_MAP_OPTIONS (SCORED_UNTIL + 1)
 
-/* The map of sensors is carried over, since a model does not say which of its cuts were declared.
+/*
+ * Means and correlations are learned anew. A model does not say which cuts were declared, or with
+ * what options its network was learned, so those stay, as do the groups.
  */
+static void keep_declarations(SensorMap *map, const SensorMap *old)
+{
+    Assert(map->width == old->width);
+    for (int i = 0; i < map->width; i++) {
+        double mean = map->sensors[i].mean;
+
+        map->sensors[i] = old->sensors[i];
+        map->sensors[i].mean = mean;
+    }
+    map->peer_correlation = old->peer_correlation;
+    map->network = old->network;
+}
+
 PG_FUNCTION_INFO_V1(rasfp_refit_detector);
 Datum rasfp_refit_detector(PG_FUNCTION_ARGS)
 {
@@ -19,8 +34,7 @@ Datum rasfp_refit_detector(PG_FUNCTION_ARGS)
         open_for_scoring(old, telemetry, period_arguments(fcinfo, SCORED_SINCE), 0);
     Detector *detector = detector_fit(snapshots, &old->settings, map);
 
-    Assert(detector->width == old->width);
-    detector->map = old->map;
+    keep_declarations(&detector->map, &old->map);
     snapshots_close(snapshots);
     MemoryContextSwitchTo(caller);
 
