@@ -159,3 +159,8 @@ CREATE FUNCTION rasfp._round_length(m rasfp._monitor_row) RETURNS interval
 LANGUAGE sql STABLE
 RETURN rasfp._fixed(((m).settings ->> CASE (m).kind WHEN 'detector' THEN 'step' ELSE 'clock' END)::interval);
 COMMENT ON FUNCTION rasfp._round_length IS 'Internal: the time in which every scope gets a score';
+
+CREATE FUNCTION rasfp._round_origin(m rasfp._monitor_row) RETURNS timestamptz
+LANGUAGE sql STABLE
+RETURN timestamptz 'epoch' - CASE WHEN (m).settings @> '{"centred": true}' THEN rasfp._round_length(m) / 2 ELSE '0' END;
+COMMENT ON FUNCTION rasfp._round_origin IS 'Internal: a time at which a round starts';

@@ -61,8 +61,34 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._newest_row IS 'Internal: the time of a monitor''s newest row, if it has a new one';
 
--- A batch takes about 100,000 rows, and at most a week from its first.
-CREATE FUNCTION rasfp._batch_end(m rasfp._monitor_row, goal timestamptz) RETURNS timestamptz
+-- Failures may be rare, so only events and telemetry are expected to keep coming.
+CREATE FUNCTION rasfp._feed_left_behind(m rasfp._monitor_row) RETURNS regclass
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    alone rasfp._monitor_row;
+    feed regclass;
+    has_rows boolean;
+BEGIN
+    IF cardinality(rasfp._feeds(m)) = 1 OR m.newest_row IS NULL THEN
+        RETURN NULL;
+    END IF;
+    FOREACH feed IN ARRAY array_remove(ARRAY[m.relation, m.telemetry], NULL) LOOP
+        alone.relation := feed;
+        EXECUTE 'SELECT true FROM ' || rasfp._times_sql(alone, 'ORDER BY %1$I LIMIT 1')
+        INTO has_rows USING m.newest_row - m.max_silence, m.newest_row + '1 us';
+        IF has_rows IS NULL THEN
+            RETURN feed;
+        END IF;
+    END LOOP;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION rasfp._feed_left_behind IS 'Internal: a relation that has fallen silent while a monitor''s others go on';
+
+-- A batch takes about 100,000 rows, and at most a week from its first. A predictor also scores each
+-- scope in each round, whatever the rows, so it takes no more rounds than give a million scores.
+CREATE FUNCTION rasfp._batch_end(store regclass, m rasfp._monitor_row, goal timestamptz) RETURNS timestamptz
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -70,8 +96,21 @@ DECLARE
                          rasfp._times_sql(m, 'ORDER BY %1$I LIMIT $3 + 1'));
     week constant interval := interval '168 h';
     until timestamptz := least(goal, m.settled_until + week);
+    round interval := rasfp._round_length(m);
+    scopes bigint;
     edge timestamptz;
 BEGIN
+    IF m.kind = 'predictor' AND goal > m.settled_until + round THEN
+        EXECUTE format('SELECT count(DISTINCT scope) FROM ONLY %s WHERE monitor = $1 AND ts >= $2 AND ts < $3',
+                       rasfp._beside(store, 'rasfp_scores'))
+        INTO scopes USING m.name, m.settled_until - round, m.settled_until;
+        IF scopes > 0 THEN
+            goal := least(until, m.settled_until + round * least(ceil(1e6 / scopes), 1e4));
+        ELSIF m.settled_until = m.since THEN
+            goal := least(until, m.settled_until + round);
+        END IF;
+        until := least(until, goal);
+    END IF;
     IF until < goal THEN
         EXECUTE query INTO edge USING m.settled_until, until, 0;
         IF edge IS NULL THEN

@@ -17,8 +17,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     round interval := rasfp._round_length(m);
-    first_round timestamptz := date_bin(round, since,
-                                        timestamptz 'epoch' - CASE WHEN m.settings @> '{"centred": true}' THEN round / 2 ELSE '0' END);
+    first_round timestamptz := date_bin(round, since, rasfp._round_origin(m));
 BEGIN
     EXECUTE format($sql$
         WITH high AS MATERIALIZED (
@@ -36,6 +35,7 @@ BEGIN
         ), keyed (scope, cause, ts, version, alarm, score) AS (
             SELECT CASE cause WHEN 'fleet' THEN '' ELSE scope END,
                    CASE WHEN ($1).kind = 'predictor' THEN 'failure'
+                        WHEN cause = 'fleet' AND cardinality(sensors) = 0 THEN 'fleet silent'
                         WHEN cause IN ('fleet', 'stuck', 'silent') THEN cause ELSE 'anomaly' END,
                    ts, version, alarm, score
             FROM high WHERE ts >= $2
@@ -80,7 +80,9 @@ $$;
 COMMENT ON FUNCTION rasfp._fold_scores IS 'Internal: brings a monitor''s alerts up to its scores';
 
 -- The first nodes to feel a fault of the fleet alarm a little before it is recognised. A node's alert
--- is part of the fleet's unless it began earlier than that, or goes on afterwards.
+-- is part of the fleet's unless it began earlier than that, or goes on afterwards. A shift of the
+-- fleet can last for days, and must not hide the faults that begin meanwhile, a few at a time. A detector
+-- that names the fleet, so that its alert has a peak, tells those apart; a mere crowd of alarms does not.
 CREATE FUNCTION rasfp._merge_into_fleet(store regclass, m rasfp._monitor_row, since timestamptz) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -89,15 +91,19 @@ BEGIN
         WITH judged AS MATERIALIZED (
             SELECT id, part_of AS was, (
                 SELECT fleet.id FROM ONLY %1$s AS fleet
-                WHERE (fleet.monitor, fleet.scope, fleet.cause) = (a.monitor, '', 'fleet')
-                  AND fleet.held >= a.last_alarm - ($1).clear_after
-                  AND fleet.opened <= a.opened + $3 ORDER BY fleet.opened LIMIT 1) AS part_of
-            FROM ONLY %1$s AS a
-            WHERE monitor = ($1).name AND (closed IS NULL OR closed >= $2 - $3) AND cause NOT IN ('fleet', 'no data'))
+                WHERE (fleet.monitor, fleet.scope) = (a.monitor, '')
+                  AND (fleet.cause = 'fleet' OR (fleet.cause, a.cause) = ('fleet silent', 'silent'))
+                  AND fleet.held >= a.last_alarm - ($1).clear_after AND fleet.opened <= a.opened + $3
+                  AND (fleet.peak IS NULL OR a.opened <= fleet.opened + ($1).clear_after
+                       OR a.together >= 10 OR a.part_of = fleet.id)
+                ORDER BY fleet.opened, fleet.cause LIMIT 1) AS part_of
+            FROM (SELECT *, count(*) OVER (PARTITION BY date_bin($3 / 3, opened, $4)) AS together FROM ONLY %1$s
+                  WHERE monitor = ($1).name AND (closed IS NULL OR closed >= $2 - $3)
+                    AND cause NOT IN ('fleet', 'fleet silent', 'no data')) AS a)
         UPDATE ONLY %1$s AS a SET part_of = judged.part_of FROM judged
         WHERE a.id = judged.id AND judged.part_of IS DISTINCT FROM judged.was
         $sql$, rasfp._beside(store, 'rasfp_alerts'))
-    USING m, since, 3 * rasfp._round_length(m);
+    USING m, since, 3 * rasfp._round_length(m), rasfp._round_origin(m);
 END
 $$;
 COMMENT ON FUNCTION rasfp._merge_into_fleet IS 'Internal: marks the alerts that a fault of the fleet explains';
@@ -107,8 +113,7 @@ LANGUAGE sql IMMUTABLE
 RETURN array_remove(ARRAY[
     CASE cause WHEN 'history' THEN 'unlike its own past' WHEN 'peers' THEN 'unlike the other nodes'
                WHEN 'stuck' THEN 'a reading has stopped changing' WHEN 'silent' THEN 'it sends no readings'
-               WHEN 'fleet' THEN CASE WHEN cardinality(sensors) > 0 THEN 'most nodes have moved together'
-                                      ELSE 'most nodes send no readings' END END,
+               WHEN 'fleet' THEN 'most nodes have moved together' END,
     'most to blame: ' || nullif(array_to_string(sensors[:3], ', '), '')], NULL);
 COMMENT ON FUNCTION rasfp._detector_reasons IS 'Internal: a detector''s score, in words';
 
@@ -125,8 +130,11 @@ BEGIN
         ), explained (id, reasons) AS MATERIALIZED (
             SELECT id, coalesce((SELECT rasfp._detector_reasons(s.cause, s.sensors) FROM ONLY %2$s AS s
                                  WHERE s.monitor = ($1).name AND s.ts = fresh.opened AND s.cause = 'fleet'
+                                   AND cardinality(s.sensors) > 0
                                  ORDER BY s.score DESC, s.scope COLLATE "C" LIMIT 1), '{most scopes alarm together}')
             FROM fresh WHERE cause = 'fleet'
+            UNION ALL
+            SELECT id, '{most nodes send no readings}' FROM fresh WHERE cause = 'fleet silent'
             UNION ALL
             SELECT id, (SELECT rasfp._detector_reasons(s.cause, s.sensors) FROM ONLY %2$s AS s
                         WHERE s.monitor = ($1).name AND s.ts = fresh.opened AND s.scope = fresh.scope)
@@ -177,14 +185,16 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET IntervalStyle = postg
 AS $$
 DECLARE
     last_row timestamptz := coalesce(m.newest_row, m.settled_until);
+    quiet regclass := coalesce(rasfp._feed_left_behind(m),
+                               CASE WHEN NOT has_new_rows AND m.last_run - m.heard > m.max_silence THEN m.relation END);
 BEGIN
-    IF has_new_rows THEN
+    IF quiet IS NULL AND has_new_rows THEN
         EXECUTE format($sql$
             UPDATE ONLY %s SET closed = greatest($2, opened)
             WHERE monitor = ($1).name AND closed IS NULL AND (scope, cause) = ('', 'no data')
             $sql$, rasfp._beside(store, 'rasfp_alerts'))
         USING m, last_row;
-    ELSIF m.last_run - m.heard > m.max_silence
+    ELSIF quiet IS NOT NULL
           AND NOT rasfp._is_silenced(rasfp._silences_after(store, m.name, last_row), '', rasfp._present(m)) THEN
         EXECUTE format($sql$
             INSERT INTO %1$s (id, monitor, scope, cause, opened, last_alarm, held, alarms, reasons, version)
@@ -192,7 +202,7 @@ BEGIN
             WHERE NOT EXISTS (SELECT FROM ONLY %1$s
                               WHERE monitor = ($1).name AND closed IS NULL AND (scope, cause) = ('', 'no data'))
             $sql$, rasfp._beside(store, 'rasfp_alerts'))
-        USING m, last_row, format('%s has had no new row for over %s', m.relation, m.max_silence);
+        USING m, last_row, format('%s has had no new row for over %s', quiet, m.max_silence);
     END IF;
     PERFORM rasfp._announce(store, m, last_row);
 END

@@ -75,6 +75,9 @@ COMMENT ON FUNCTION rasfp._plan_monitor IS 'Internal: the first step of a monito
 
 -- Stores the scores up to "until", and returns the next state and the rows that were read. One
 -- statement does both, so that they see the same rows.
+--
+-- Most scores of a backlog would be pruned before the run ends. Of those, only the ones that alerts
+-- depend on are stored: the high ones, and all of a round that has, or may yet have, a crowd of alarms.
 CREATE FUNCTION rasfp._step_model(store regclass, m rasfp._monitor_row, model bytea, INOUT state bytea,
                                   until timestamptz, OUT rows bigint)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -82,11 +85,17 @@ AS $$
 BEGIN
     EXECUTE format($sql$
         WITH step (ts, scope, score, alarm, cause, sensors, state) AS MATERIALIZED (%2$s),
-        stored AS (
+        crowded AS MATERIALIZED (
+            SELECT date_bin($7, ts, $8) AS round FROM step WHERE alarm GROUP BY 1 HAVING count(*) >= 10
+        ), stored AS (
             INSERT INTO %1$s (monitor, ts, scope, score, version, alarm, cause, sensors)
-            SELECT ($1).name, ts, scope, score, ($1).version, alarm, cause, sensors FROM step
-            WHERE ts IS NOT NULL ORDER BY ts, scope COLLATE "C", alarm DESC, score DESC
-            ON CONFLICT DO NOTHING)
+            SELECT DISTINCT ON (ts, scope COLLATE "C") ($1).name, ts, scope, score, ($1).version, alarm, cause, sensors
+            FROM step
+            WHERE (ts >= $6 OR alarm OR score >= ($1).clear_below * ($1).threshold
+                   OR date_bin($7, ts, $8) IN (TABLE crowded))
+              AND (ts >= ($1).scored_until OR NOT EXISTS (
+                  SELECT FROM ONLY %1$s AS s WHERE (s.monitor, s.ts, s.scope) = (($1).name, step.ts, step.scope) OFFSET 0))
+            ORDER BY ts, scope COLLATE "C", alarm DESC, score DESC)
         SELECT state, rasfp._count_rows($1, ($1).settled_until, $5) FROM step WHERE ts IS NULL
         $sql$, rasfp._beside(store, 'rasfp_scores'),
         CASE m.kind WHEN 'detector' THEN $sql$
@@ -100,13 +109,15 @@ BEGIN
     -- Without a state, the bucket that the last step left unfinished must be taken up again.
     USING m, model, state,
           CASE WHEN state IS NULL THEN greatest(m.since, m.settled_until - rasfp._bucket(m)) ELSE m.settled_until END,
-          until;
+          until, least(until, least(m.target, m.newest_row) - m.keep_scores) - 2 * rasfp._round_length(m),
+          rasfp._round_length(m), rasfp._round_origin(m);
 END
 $$;
 COMMENT ON FUNCTION rasfp._step_model IS 'Internal: one step of a monitor''s model';
 
+-- Statistics still count the rows that were pruned, and only a plain index scan learns to skip them.
 CREATE FUNCTION rasfp._prune_monitor(store regclass, m rasfp._monitor_row) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = off
 AS $$
 DECLARE
     part record;
@@ -140,6 +151,7 @@ BEGIN
     IF settles AND m.scored_until > m.settled_until THEN
         EXECUTE format('DELETE FROM ONLY %s WHERE monitor = $1 AND ts >= $2', rasfp._beside(store, 'rasfp_scores'))
         USING m.name, m.settled_until;
+        m.scored_until := m.settled_until;
     END IF;
     BEGIN
         step := rasfp._step_model(store, m, used.model, state, until);
@@ -174,15 +186,16 @@ DECLARE
     goal timestamptz := least(m.target, m.newest_row + '1 us');
 BEGIN
     IF m.settled_until < goal THEN
-        m := rasfp._score_batch(store, m, rasfp._batch_end(m, goal), true);
+        m := rasfp._score_batch(store, m, rasfp._batch_end(store, m, goal), true);
     END IF;
     IF m.settled_until >= goal AND m.scored_until < m.target THEN
         m := rasfp._score_batch(store, m, m.target, false);
     END IF;
     m.outcome := CASE WHEN m.settled_until < goal AND clock_timestamp() < deadline THEN 'running'
                       WHEN m.settled_until < goal THEN 'unfinished'
+                      WHEN rasfp._feed_left_behind(m) IS NOT NULL THEN 'silent'
                       WHEN m.target < m.offered THEN 'waiting' ELSE 'done' END;
-    IF m.outcome IN ('done', 'waiting') THEN
+    IF m.outcome IN ('done', 'waiting', 'silent') THEN
         m.caught_up := m.last_run;
     END IF;
 END
@@ -238,7 +251,9 @@ BEGIN
         task.outcome := 'skipped';
         RETURN;
     ELSIF task.outcome IS NULL THEN
-        m.run_gap := clock_timestamp() - m.last_run;
+        -- One run by hand, days after the scheduler died, must not pass for the schedule.
+        m.run_gap := least(clock_timestamp() - m.last_run,
+                           CASE WHEN m.run_gap IS NOT NULL THEN greatest(3 * m.run_gap, '10 min') END);
         m.last_run := clock_timestamp();
     END IF;
     BEGIN

@@ -5,7 +5,7 @@
 CREATE TYPE rasfp._job_state AS (state text, last_run timestamptz, lag interval, detail text);
 COMMENT ON TYPE rasfp._job_state IS 'Internal: a job''s part of a row of rasfp.status';
 
-CREATE FUNCTION rasfp._monitor_status(m rasfp._monitor_row) RETURNS rasfp._job_state
+CREATE FUNCTION rasfp._monitor_status(m rasfp._monitor_row, schema name, owner name) RETURNS rasfp._job_state
 LANGUAGE sql STABLE SET IntervalStyle = postgres
 BEGIN ATOMIC
     SELECT (state, (m).last_run,
@@ -16,6 +16,7 @@ BEGIN ATOMIC
                            WHEN 'stopped' THEN 'nothing has called rasfp.run_monitors lately'
                            WHEN 'behind' THEN 'its runs end before they reach the newest rows'
                            WHEN 'silent' THEN 'no new row has come for over ' || (m).max_silence
+                           WHEN 'incomplete' THEN 'over a tenth of its recent rows are late, so raise delay'
                            WHEN 'waiting' THEN 'it waits for an open transaction, or for collectors after a restart'
                 END,
                 nullif((m).late_rows, 0) || ' rows came too late to be scored',
@@ -27,9 +28,13 @@ BEGIN ATOMIC
                     WHEN coalesce((m).last_run, (m).added) < lately THEN 'stopped'
                     WHEN (m).last_run IS NULL THEN 'new'
                     WHEN (m).outcome = 'unfinished' OR coalesce((m).caught_up, (m).added) < lately THEN 'behind'
-                    WHEN (m).last_run - (m).heard > (m).max_silence THEN 'silent'
+                    WHEN (m).last_run - (m).heard > (m).max_silence OR (m).outcome = 'silent' THEN 'silent'
+                    WHEN (m).last_run - (m).late_found < '1 hour' THEN (
+                        SELECT CASE WHEN 10 * sum(b.late_rows) > sum(b.rows + b.late_rows) THEN 'incomplete' ELSE 'late' END
+                        FROM rasfp.monitor_log AS b
+                        WHERE (b.schema, b.owner, b.monitor) = (_monitor_status.schema, _monitor_status.owner, (m).name)
+                          AND b.finished > (m).last_run - greatest('1 hour', 5 * (m).run_gap))
                     WHEN (m).outcome = 'waiting' THEN 'waiting'
-                    WHEN (m).last_run - (m).late_found < '1 hour' THEN 'late'
                     ELSE 'ok' END) AS judged (state);
 END;
 COMMENT ON FUNCTION rasfp._monitor_status IS 'Internal: how a monitor is doing';
@@ -37,7 +42,7 @@ COMMENT ON FUNCTION rasfp._monitor_status IS 'Internal: how a monitor is doing';
 CREATE FUNCTION rasfp._retraining_status(w rasfp._monitors) RETURNS rasfp._job_state
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT (CASE WHEN ((w).m).paused THEN 'paused' WHEN latest.outcome = 'failed' THEN 'failed'
+    SELECT (CASE WHEN ((w).m).paused THEN 'paused' WHEN latest.outcome = 'failed' AND overdue >= '0' THEN 'failed'
                  WHEN overdue > '2 days' THEN 'behind' WHEN latest.outcome IS NULL THEN 'new' ELSE 'ok' END,
             latest.started, greatest(overdue, '0'),
             CASE WHEN overdue > '2 days' AND latest.outcome IS DISTINCT FROM 'failed'
@@ -65,7 +70,8 @@ BEGIN ATOMIC
     FROM rasfp.retention_policies AS p
     LEFT JOIN pg_catalog.pg_class AS t ON t.oid = p.relation
     LEFT JOIN pg_catalog.pg_namespace AS n ON n.oid = t.relnamespace
-    LEFT JOIN (SELECT DISTINCT ON (relation, owner) *, started - lag(started) OVER runs AS gap,
+    LEFT JOIN (SELECT DISTINCT ON (relation, owner) *,
+                      least(started - lag(started) OVER runs, lag(started) OVER runs - lag(started, 2) OVER runs) AS gap,
                       max(cutoff) FILTER (WHERE status = 'done') OVER runs AS done_until
                FROM rasfp.retention_log WINDOW runs AS (PARTITION BY relation, owner ORDER BY started)
                ORDER BY relation, owner, started DESC) AS latest
@@ -80,9 +86,9 @@ END;
 COMMENT ON FUNCTION rasfp._retention_status IS 'Internal: how each retention policy is doing';
 
 CREATE VIEW rasfp.status AS
-SELECT kind, schema, name, (job).state, (job).state NOT IN ('failed', 'stopped', 'behind', 'silent') AS healthy,
+SELECT kind, schema, name, (job).state, (job).state NOT IN ('failed', 'stopped', 'behind', 'silent', 'incomplete') AS healthy,
        (job).last_run, (job).lag, (job).detail, owner
-FROM (SELECT 'monitor' AS kind, schema, (m).name, rasfp._monitor_status(m) AS job, owner FROM rasfp._monitors
+FROM (SELECT 'monitor' AS kind, schema, (m).name, rasfp._monitor_status(m, schema, owner) AS job, owner FROM rasfp._monitors
       UNION ALL
       SELECT 'retraining', schema, (m).name, rasfp._retraining_status(w), owner FROM rasfp._monitors AS w
       WHERE (m).retrain_every IS NOT NULL

@@ -38,23 +38,23 @@ SELECT train('racks', 'boosting', per => 'rack', events => 'events'), rasfp.trai
 SELECT rasfp.add_monitor('racks', 'racks', 'events'), rasfp.add_monitor('nodes', 'nodes', 'sensors');
 SELECT rasfp.schedule_monitors('@reboot');
 
--- While "trap" has a time, a batch that passes it hangs, with its scores written but not committed.
-CREATE TABLE trap (ts timestamptz);
+-- A batch that passes its monitor's time in "trap" hangs, with its scores written but not committed.
+CREATE TABLE trap (name text, ts timestamptz);
 CREATE FUNCTION hang() RETURNS trigger LANGUAGE plpgsql AS
-$$ BEGIN PERFORM pg_sleep(600) FROM watcher.trap WHERE ts < NEW.settled_until; RETURN NEW; END $$;
+$$ BEGIN PERFORM pg_sleep(600) FROM watcher.trap WHERE name = NEW.name AND ts < NEW.settled_until; RETURN NEW; END $$;
 CREATE TRIGGER hang BEFORE UPDATE ON rasfp_monitors FOR EACH ROW EXECUTE FUNCTION hang();
 SQL
 
 hangs="SELECT EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep')"
 scored="SELECT string_agg(DISTINCT settled_until::date::text, ' ') FROM rasfp.monitors"
 
-sql -c "CALL feed('2025-02-10', '2025-02-19')" -c "INSERT INTO trap VALUES ('2025-02-18')"
+sql -c "CALL feed('2025-02-10', '2025-02-19')" -c "INSERT INTO trap VALUES ('racks', '2025-02-18')"
 server_ctl restart --mode fast
 wait_for "$hangs"
-check "pg_cron's run has committed its first batches" "$(sql -c "SELECT bool_and(settled_until BETWEEN '2025-02-16' AND '2025-02-18') FROM rasfp.monitors")" t
-sql -c 'CREATE TABLE early AS SELECT id FROM rasfp.alerts' -c "CALL feed('2025-02-19', '2025-02-26')" -c "UPDATE trap SET ts = '2025-02-25'"
+check "pg_cron's run has committed its first batches" "$(sql -c "SELECT settled_until::date FROM rasfp.monitors WHERE name = 'racks'")" 2025-02-17
+sql -c 'CREATE TABLE early AS SELECT id FROM rasfp.alerts' -c "CALL feed('2025-02-19', '2025-02-26')" -c "UPDATE trap SET name = 'nodes', ts = '2025-02-25'"
 server_ctl restart --mode fast
-wait_for "SELECT bool_and(settled_until > '2025-02-22') AND ($hangs) FROM rasfp.monitors"
+wait_for "$hangs"
 sql -c "CALL feed('2025-02-26', 'infinity')" -c 'DELETE FROM trap'
 server_ctl restart --mode immediate
 wait_for "SELECT EXISTS (SELECT FROM cron.job_run_details WHERE status = 'succeeded')"

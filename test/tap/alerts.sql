@@ -39,6 +39,16 @@ SELECT is((SELECT opened FROM rasfp.alerts WHERE monitor = 'hushed' AND cause = 
           'a fault that outlasts a maintenance window alerts when it ends');
 SELECT rasfp.remove_monitor('split'), rasfp.remove_monitor('hushed') \gset
 
+-- Most nodes are switched off for good. Then one of the rest overheats.
+DELETE FROM fed WHERE ts >= '2025-01-05 01:00' AND location > 'r1/c1/b1/cn15';
+SELECT rasfp.add_monitor('halved', 'nodes', 'fed', delay => '0') \gset
+CALL rasfp.run_monitors('halved');
+SELECT results_eq($$SELECT scope, cause, state FROM rasfp.alerts
+                    WHERE monitor = 'halved' AND (scope = '' OR opened = '2025-01-05 02:00' AND peak > 2) ORDER BY opened LIMIT 2$$,
+                  $$VALUES ('', 'fleet silent', 'open'), ('r1/c1/b1/cn05', 'anomaly', 'closed')$$,
+                  'the silence of most nodes hides no fault of the rest');
+SELECT rasfp.remove_monitor('halved') \gset
+
 -- Made-up scores, given to the monitor as a step would give them.
 CREATE TABLE made_up (ts timestamptz, scope text, score float8, cause text);
 CREATE FUNCTION minute(float8) RETURNS timestamptz RETURN timestamptz '2025-01-06' + $1 * interval '1 min';
@@ -79,10 +89,13 @@ SELECT bag_eq($$SELECT * FROM raised_alerts('whole')$$,
 TRUNCATE made_up;
 INSERT INTO made_up SELECT minute(at), scope, 2, cause
 FROM (VALUES ('before', 0, 120, 'history'), ('early', 90, 95, 'history'), ('during', 120, 130, 'peers'), ('outlasts', 110, 400, 'peers'),
-             ('a', 100, 150, 'fleet'), ('b', 100, 150, 'fleet')) AS v (scope, since, until, cause), generate_series(since, until, 5) AS at;
-SELECT play(0, 97, 160, 260, 500) \gset
-SELECT results_eq($$SELECT scope FROM rasfp.alerts WHERE state = 'merged' ORDER BY 1$$, $$VALUES ('during'), ('early')$$,
-                  'a node''s fault that precedes or outlasts the fleet''s is its own alert');
+             ('later', 180, 190, 'history'), ('a', 100, 200, 'fleet'), ('b', 100, 200, 'fleet')) AS v (scope, since, until, cause), generate_series(since, until, 5) AS at;
+INSERT INTO made_up SELECT minute(at), 'wave' || n, CASE WHEN n <= 10 THEN 2 ELSE 0 END
+FROM generate_series(1, 30) AS n, generate_series(160, CASE n WHEN 1 THEN 240 ELSE 160 END, 5) AS at;
+SELECT play(0, 97, 160, 230, 250, 260, 500) \gset
+SELECT is(count(*), 10::bigint, 'a later wave is the fleet''s') FROM rasfp.alerts WHERE state = 'merged' AND scope LIKE 'wave%';
+SELECT results_eq($$SELECT scope FROM rasfp.alerts WHERE state = 'merged' AND scope < 'wave' ORDER BY 1$$, $$VALUES ('during'), ('early')$$,
+                  'a node''s fault that precedes the fleet''s, outlasts it or begins long after it is its own alert');
 
 TRUNCATE made_up;
 INSERT INTO made_up SELECT minute(at), 'n' || n, CASE WHEN n <= alarming THEN 2 ELSE 0 END
@@ -97,8 +110,16 @@ INSERT INTO made_up SELECT minute(0), location, CASE WHEN n BETWEEN 16 AND 25 TH
 FROM (SELECT DISTINCT location, right(location, 2)::integer AS n FROM sensors) AS nodes;
 SELECT play(0, 5) \gset
 CREATE FUNCTION drain(max_share float8, drained text DEFAULT NULL, machine text[] DEFAULT NULL) RETURNS text
-RETURN (SELECT (hostlist, nodes, cap, left_out)::text FROM rasfp.drain_list('whole', machine, max_share, drained));
+RETURN (SELECT (hostlist, nodes, cap, left_out)::text FROM rasfp.drain_list('whole', machine, max_share, drained, min_peak => 1));
 SELECT is(drain(1), '(cn[16-25],10,40,0)', 'a drain list is a hostlist');
+SELECT is((SELECT (hostlist, left_out)::text FROM rasfp.drain_list('whole', max_share => 1)), '(,0)',
+          'scores as low as those of false alarms drain nothing unless asked');
+SELECT is(drain(1, machine => ARRAY(SELECT rasfp.expand_hostlist('cn[01-20]'))), '(cn[16-20],5,20,0)', 'the machine may be given by host names');
+BEGIN;
+UPDATE rasfp_monitors SET heard = now(), newest_row = now();
+SELECT drain(1) AS stale \gset
+ROLLBACK;
+SELECT is(:'stale', '(,0,40,10)'::text, 'a live monitor that is far behind drains nothing');
 SELECT is(drain(0.1), '(cn[22-25],4,4,6)', 'of the worst that fit in the share');
 SELECT is(drain(0.01), '(,0,0,10)', 'which may be none');
 SELECT is(drain(0.1, 'cn[01,25]'), '(cn[23-24],2,4,7)', 'nodes that are out already count towards it');
@@ -115,6 +136,15 @@ INSERT INTO made_up VALUES (minute(0), 'r1', 3), (minute(0), 'r2/c1/b1/cn33/gpu0
 SELECT play(0, 5), ARRAY(SELECT DISTINCT location FROM sensors) AS machine \gset
 SELECT is(drain(0.6, machine => :'machine'), '("cn[01-20,33]",21,24,0)', 'a rack gives its nodes, and a part its node');
 SELECT is(drain(0.4, machine => :'machine'), '(cn33,1,16,20)', 'a rack that does not fit is left out whole');
+TRUNCATE made_up;
+INSERT INTO made_up VALUES (minute(0), '', 9), (minute(0), 'r1/c1', 3), (minute(0), 'r1/c1/b1/cn07', 2), (minute(0), 'r2/c1/b1/cn33', 0),
+                           (minute(0), 'r3/n1', 5), (minute(0), 'r4/n1', 0);
+SELECT play(0, 5) \gset
+SELECT is(drain(1), '(cn07,1,2,0)', 'a chassis, rows without a place and a name that two nodes share are not nodes');
+SELECT is(drain(0.1, machine => :'machine'), '(cn07,1,4,19)', 'a node goes by its own alert if its chassis does not fit');
+TRUNCATE made_up;
+INSERT INTO made_up VALUES (minute(0), 'r1', 3), (minute(0), 'r2/c1/b1/cn33/gpu0', 2);
+SELECT play(0, 5) \gset
 SELECT throws_like('SELECT drain(5)', 'max_share must be from 0 to 1', 'a share is no percentage');
 SELECT throws_like($$SELECT rasfp.drain_list('whole', causes => '{fleet}')$$, 'unknown cause%', 'the fleet is never drained');
 SELECT throws_like($$SELECT rasfp.add_silence('whole', NULL, 'infinity')$$, 'a silence needs a scope%', 'a null is not the machine');

@@ -191,11 +191,21 @@ CALL rasfp.run_monitors('apart');
 ALTER TABLE outages_renamed RENAME TO outages;
 SELECT ok(wrong_alerts('apart') = 0 AND EXISTS (SELECT FROM raised_alerts('apart')), 'archived rows and renamed failures are read');
 
+-- The events stop, and the other relation goes on.
+INSERT INTO outages VALUES ('2025-03-02 12:00', 'R00');
+CALL rasfp.run_monitors('apart');
+SELECT results_eq($$SELECT s.state, a.state, a.reasons[1] LIKE 'public.archived has had no%' FROM rasfp.status AS s, rasfp.alerts AS a
+                    WHERE (s.name, a.monitor, a.cause) = ('apart', 'apart', 'no data')$$,
+                  $$VALUES ('silent', 'open', true)$$, 'one relation''s rows do not hide another''s silence');
+INSERT INTO archived (ts, location, severity) VALUES ('2025-03-02 12:01', 'R00', 'INFO');
+CALL rasfp.run_monitors('apart');
+SELECT is_empty($$SELECT FROM rasfp.alerts WHERE (monitor, cause, state) = ('apart', 'no data', 'open')$$, 'which ends with its next row');
+
 -- What precedes failures turns up in every rack at once.
 CREATE TABLE everywhere AS
 SELECT ts, 'R' || to_char(rack, 'FM00') || substr(location, 4) AS location, severity, component, category, message
 FROM log, generate_series(10, 29) AS rack WHERE location LIKE 'R00%' AND ts BETWEEN '2025-02-08' AND '2025-02-15';
-SELECT rasfp.rollback_model('racks'), rasfp.add_monitor('everywhere', 'racks', 'everywhere') \gset
+SELECT rasfp.rollback_model('racks'), rasfp.add_monitor('everywhere', 'racks', 'everywhere', keep_scores => '1 hour') \gset
 CALL rasfp.run_monitors('everywhere');
 SELECT ok(count(*) FILTER (WHERE state = 'merged') = 20 * count(*) FILTER (WHERE cause = 'fleet')
           AND bool_and(state = 'merged' OR cause = 'fleet'), 'a risk to every rack is one alert')

@@ -18,6 +18,10 @@ SELECT ok(live.incidents = b.incidents AND live.incidents - live.missed >= b.cau
           'the figures agree with a backtest')
 FROM rasfp.alert_accuracy('racks') AS live, rasfp.backtest('racks', 'log') AS b WHERE NOT b.is_baseline;
 
+SELECT set_eq($$SELECT * FROM rasfp.alert_outcomes('racks', '2025-02-20')$$,
+              $$SELECT * FROM rasfp.alert_outcomes('racks') WHERE coalesce(opened, incident) >= '2025-02-20'$$, 'a part of the time');
+SELECT is_empty($$SELECT FROM rasfp.alert_outcomes('racks', 'infinity')$$, 'and none of it');
+
 SELECT id, opened, scope FROM rasfp.alerts WHERE id IN (SELECT id FROM warned WHERE started > opened + interval '5 min') ORDER BY opened LIMIT 1 \gset
 CREATE TABLE spared AS SELECT * FROM log WHERE ts <= :'opened';
 SELECT rasfp.add_monitor('spared', 'racks', 'spared', since => :'opened', delay => '0') \gset
@@ -53,6 +57,14 @@ FROM trial, rasfp.models AS m JOIN rasfp.models AS old USING (name) WHERE name =
 SELECT is(new_figure, f1, 'its figure is the backtest''s') FROM trial, rasfp.backtest('stale', 'changed', trial.since, trial.until) WHERE NOT is_baseline;
 CALL rasfp.run_retraining();
 SELECT is(count(*), 1::bigint, 'and it is not due again yet') FROM rasfp.retraining_log;
+
+-- The log does not change, so whatever lead a new version has is luck.
+SELECT count(*) FILTER (WHERE new_figure > old_figure + 0.01) AS lucky, count(*) FILTER (WHERE outcome = 'promoted') AS promoted
+FROM rasfp._monitors, generate_series(timestamptz '2025-02-13', '2025-02-25', '3 days') AS since,
+     rasfp._try_predictor(m, jsonb_populate_record(NULL::rasfp._trial_row, jsonb_build_object('since', since, 'until', since + '5 days')),
+                          ARRAY[rasfp.model('racks'), rasfp._refit_predictor(rasfp.model('racks'), 'log', since - interval '40 days', since, NULL, NULL, NULL)])
+WHERE (m).name = 'racks' \gset
+SELECT ok(:lucky > 0 AND :promoted = 0, 'a lead that is within chance promotes nothing');
 
 -- Here it is the period that a new version would learn from that has no precursors.
 DELETE FROM log WHERE ts BETWEEN '2025-02-01' AND '2025-02-21' AND planted = 'precursor';
@@ -90,6 +102,12 @@ SELECT results_eq($$SELECT monitor, outcome, measure FROM rasfp.retraining_log W
                            ('noisier', 'promoted', 'anomalous share'), ('steady', 'kept', 'anomalous share')$$,
                   'a detector is replaced if it has drifted, but not by one that is blind');
 
+SELECT ok(abs(new.correlation) < abs(old.correlation) / 2, 'it learns anew which sensors go together')
+FROM rasfp.sensor_correlations(rasfp.model('noisier', 1)) AS old JOIN rasfp.sensor_correlations(rasfp.model('noisier')) AS new USING (sensor, other)
+WHERE ARRAY[sensor, other] <@ '{fan0,fan1}' LIMIT 1;
+SELECT set_eq($$SELECT sensor, sensor_group, cuts FROM rasfp.detector_sensors(rasfp.model('noisier'))$$,
+              $$SELECT sensor, sensor_group, cuts FROM rasfp.detector_sensors(rasfp.model('noisier', 1))$$, 'and keeps their groups and cuts');
+
 SELECT throws_like($$SELECT rasfp.alert_outcomes('labelled')$$, '%has no failures to score%', 'a detector''s outcomes need a truth');
 SELECT rasfp.add_monitor('judged', 'labelled', 'labelled', '2025-01-12', failures => 'faults') \gset
 CALL rasfp.run_monitors('judged');
@@ -102,14 +120,24 @@ RETURN (SELECT state || ' ' || healthy FROM rasfp.status WHERE kind = of AND nam
 SELECT rasfp.add_monitor('m', 'racks', 'log') \gset
 SELECT is(state('monitor', 'm'), 'new true', 'a new monitor');
 CALL rasfp.run_monitors('m', max_time => '1 us');
-SELECT ok(state = 'behind' AND lag BETWEEN '12 days' AND '14 days', 'one that is out of time has done a batch, and is behind')
+SELECT ok(state = 'behind' AND lag BETWEEN '19 days' AND '20 days', 'one that is out of time has done a batch, and is behind')
 FROM rasfp.status WHERE name = 'm';
 CALL rasfp.run_monitors('m');
 SELECT is(state('monitor', 'm'), 'ok true', 'and catches up');
 UPDATE rasfp_monitors SET last_run = last_run - interval '11 min' WHERE name = 'm';
 SELECT is(state('monitor', 'm'), 'stopped false', 'one that nothing runs has stopped');
-UPDATE rasfp_monitors SET run_gap = '10 min' WHERE name = 'm';
+UPDATE rasfp_monitors SET last_run = last_run - interval '3 days', run_gap = '1 min' WHERE name = 'm';
+CALL rasfp.run_monitors('m');
+UPDATE rasfp_monitors SET last_run = last_run - interval '31 min' WHERE name = 'm';
+SELECT is(state('monitor', 'm'), 'stopped false', 'one run by hand does not hide that for days');
+UPDATE rasfp_monitors SET run_gap = '20 min' WHERE name = 'm';
 SELECT is(state('monitor', 'm'), 'ok true', 'unless it runs that seldom');
+SELECT rasfp.add_monitor('m', 'racks', 'log', since => '2025-03-01') \gset
+CALL rasfp.run_monitors('m');
+INSERT INTO log SELECT * FROM log WHERE ts > '2025-03-01';
+UPDATE rasfp_monitor_log SET finished = finished - interval '3 h' WHERE until <= '2025-03-01';
+CALL rasfp.run_monitors('m');
+SELECT is(state('monitor', 'm'), 'incomplete false', 'one that misses half of its rows');
 SELECT rasfp.pause_monitor('m') \gset
 SELECT is(state('monitor', 'm'), 'paused true', 'a paused one');
 
