@@ -34,6 +34,16 @@ check_python() {
     return "$status"
 }
 
+exported_symbols() {
+    nm --dynamic --defined-only --extern-only --just-symbols --without-symbol-versions "$1" | sort -u
+}
+
+# A library's calls stay within it, so a name that it shares with the server would hide the server's.
+shadowed_symbols() {
+    comm -12 <(exported_symbols "$1") <(exported_symbols "$("${PG_CONFIG:-pg_config}" --bindir)/postgres") |
+        sed 's/.*/\nThe server also has a symbol named &./'
+}
+
 # In a copy, since objects that are already built would hide their warnings.
 check_build_and_sql() (
     copy=$(mktemp -d)
@@ -41,6 +51,7 @@ check_build_and_sql() (
     tar -c --exclude='*.[od]' Makefile rasfp.control scripts sql src | tar -x -C "$copy" || exit
     faults=$(WERROR=-Werror "$copy/scripts/with-server.sh" \
         psql -XqAt -v ON_ERROR_STOP=1 -f scripts/lint.sql) || exit
+    faults+=$(shadowed_symbols "$copy/rasfp.so")
     [ -z "$faults" ] || fail "$faults"
 )
 
