@@ -43,7 +43,7 @@ def dashboards() -> None:
         "incident_annotations": f"rasfp.incident_annotations('events', {DAY})",
         "sensor_series": f"rasfp.sensor_series('nodes', 'cpu0_temp', {DAY}, '10m')",
         "score_series": f"rasfp.score_series('nodes', {DAY}, '10m')",
-        "alert_annotations": "rasfp.alert_annotations",
+        "alert_annotations": f"rasfp.alert_annotations('nodes', {DAY})",
         "retention_series": "rasfp.retention_series",
         "sources": "rasfp.sources",
     }

@@ -84,6 +84,12 @@ RETURNS SETOF anyelement
 LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_state_rows';
 COMMENT ON FUNCTION rasfp._state_rows IS 'Internal: the rows of one state table, as a given type';
 
+-- The same for a table with an index on (monitor, closed). Without it, earlier rows come too.
+CREATE FUNCTION rasfp._unclosed_rows(store regclass, layout anyelement, monitor text, since timestamptz)
+RETURNS SETOF anyelement
+LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'rasfp_unclosed_rows';
+COMMENT ON FUNCTION rasfp._unclosed_rows IS 'Internal: a monitor''s rows that had not closed before a time';
+
 -- Splits "schema.name", and finds the first table along the path that holds the name. The tables
 -- are of the family rasfp_<noun>s.
 CREATE FUNCTION rasfp._locate(

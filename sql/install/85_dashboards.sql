@@ -13,6 +13,7 @@ RETURNS TABLE ("time" timestamptz, metric text, value bigint)
 LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'rasfp_event_series';
 COMMENT ON FUNCTION rasfp.event_series IS 'Events in each bucket of time, by severity, category, kind or place';
 
+-- A counter is not guessed at: a short range would hide it, and a zoom would change the unit.
 CREATE FUNCTION rasfp.sensor_series(telemetry regclass, sensor text, since timestamptz, until timestamptz,
                                     every interval DEFAULT NULL, places text[] DEFAULT NULL, options jsonb DEFAULT '{}')
 RETURNS TABLE ("time" timestamptz, metric text, value double precision)
@@ -22,7 +23,8 @@ BEGIN ATOMIC
         SELECT rasfp._series_step(since, until, every, 1) AS step
     ), readings AS MATERIALIZED (
         SELECT date_bin(step, ts, 'epoch') AS bucket, location, reading
-        FROM frame, rasfp._sensor_readings(telemetry, coalesce(options, '{}'), sensor, since, until)
+        FROM frame, rasfp._sensor_readings(telemetry, '{"find_counters": false}' || coalesce(options, '{}'),
+                                           sensor, since, until)
     )
     SELECT * FROM (
         SELECT bucket, metric, value
@@ -84,24 +86,36 @@ RETURNS TABLE ("time" timestamptz, timeend timestamptz, text text, tags text)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT started, ended,
-           rasfp._html_text(format('%s (%s %s)', left(coalesce(first_message, first_kind), 300), largest.events,
+           rasfp._html_text(format('%s (%s %s)', left(description, 300), largest.events,
                                    CASE largest.events WHEN 1 THEN 'event' ELSE 'events' END)),
            rasfp._tags('incident', split_part(first_kind, '|', 3), coalesce(nullif(ancestor, ''), first_location))
     FROM (SELECT * FROM rasfp.incidents(events, gap, per, since, until, failure_kind, failures, maintenance)
                         WITH ORDINALITY AS i
-          ORDER BY i.events DESC, ordinality LIMIT top) AS largest
+          ORDER BY i.events DESC, ordinality LIMIT top) AS largest,
+         coalesce(nullif(first_message, ''), nullif(btrim(regexp_replace(first_kind, '[|]+', ' ', 'g')), ''),
+                  'failure') AS description
     ORDER BY ordinality;
 END;
 COMMENT ON FUNCTION rasfp.incident_annotations IS 'The largest incidents that start in a period, as annotations';
 
-CREATE VIEW rasfp.alert_annotations AS
-SELECT opened AS "time", coalesce(closed, greatest(statement_timestamp(), opened)) AS timeend,
-       rasfp._html_text(concat_ws(': ', coalesce(nullif(scope, ''), 'machine'), cause,
-                                  nullif(array_to_string(reasons, '; '), ''))) AS text,
-       rasfp._tags('alert', monitor, cause, state, scope) AS tags, schema, monitor, scope, peak
-FROM rasfp.alerts WHERE state <> 'merged';
-GRANT SELECT ON rasfp.alert_annotations TO PUBLIC;
-COMMENT ON VIEW rasfp.alert_annotations IS 'The alerts that the caller may read, as annotations';
+CREATE FUNCTION rasfp.alert_annotations(monitor text, since timestamptz, until timestamptz, top integer DEFAULT 500)
+RETURNS TABLE ("time" timestamptz, timeend timestamptz, text text, tags text, scope text, peak double precision)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT opened, coalesce(closed, greatest(statement_timestamp(), opened)),
+           rasfp._html_text(concat_ws(': ', coalesce(nullif(scope, ''), 'machine'), cause,
+                                      nullif(array_to_string(reasons, '; '), ''))),
+           rasfp._tags('alert', latest.monitor, cause, CASE WHEN closed IS NULL THEN 'on' ELSE 'closed' END, scope),
+           scope, peak
+    FROM (SELECT a.*
+          FROM rasfp._find_monitor(alert_annotations.monitor, current_schemas(false), false) AS found,
+               rasfp._unclosed_rows(rasfp._beside(found.store, 'rasfp_alerts'), NULL::rasfp._alert_row,
+                                    (found.m).name, coalesce(since, '-infinity')) AS a
+          WHERE part_of IS NULL AND (closed < since OR opened >= until) IS NOT TRUE
+          ORDER BY opened DESC, scope COLLATE "C" DESC, cause COLLATE "C" DESC LIMIT top) AS latest
+    ORDER BY opened, scope COLLATE "C", cause COLLATE "C";
+END;
+COMMENT ON FUNCTION rasfp.alert_annotations IS 'The latest alerts of a monitor that were on in a period, as annotations';
 
 -- A guess from the catalog alone, for a dashboard's menus.
 CREATE VIEW rasfp.sources AS
@@ -115,6 +129,8 @@ FROM pg_catalog.pg_class AS t JOIN pg_catalog.pg_namespace AS n ON n.oid = t.rel
               FROM pg_catalog.pg_attribute WHERE attrelid = t.oid AND attnum > 0 AND NOT attisdropped) AS columns
 WHERE t.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT t.relispartition AND t.relname !~ '^rasfp_'
   AND n.nspname !~ '^(pg_|information_schema$|rasfp$)' AND has_schema_privilege(n.oid, 'USAGE')
-  AND has_table_privilege(t.oid, 'SELECT') AND has_time AND (marks_failures OR has_readings);
+  AND has_table_privilege(t.oid, 'SELECT') AND has_time AND (marks_failures OR has_readings)
+  AND NOT EXISTS (SELECT FROM rasfp.retention_policies AS p, rasfp._history_parts(p.archive) AS parts
+                  WHERE t.oid IN (parts.archive, parts.archived));
 GRANT SELECT ON rasfp.sources TO PUBLIC;
 COMMENT ON VIEW rasfp.sources IS 'The relations that the caller may read and that look like events or telemetry';

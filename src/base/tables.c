@@ -1,6 +1,7 @@
 #include "postgres.h"
 
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "catalog/pg_am.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -24,18 +25,33 @@ bool may_read_all(Oid role, Oid table)
            check_enable_rls(table, role, true) != RLS_ENABLED;
 }
 
+static bool starts_with(Oid candidate, const AttrNumber *columns, int count)
+{
+    Relation index = index_open(candidate, AccessShareLock);
+    bool fits = index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid &&
+                index->rd_index->indnkeyatts >= count &&
+                memcmp(index->rd_index->indkey.values, columns, count * sizeof(AttrNumber)) == 0 &&
+                heap_attisnull(index->rd_indextuple, Anum_pg_index_indpred, NULL) &&
+                heap_attisnull(index->rd_indextuple, Anum_pg_index_indexprs, NULL);
+
+    index_close(index, NoLock);
+    return fits;
+}
+
 Oid key_starting_with(Relation table, const AttrNumber *columns, int count)
 {
     list_free(RelationGetIndexList(table));
 
     Oid key = table->rd_pkindex;
-    if (!OidIsValid(key))
-        return InvalidOid;
+    return OidIsValid(key) && starts_with(key, columns, count) ? key : InvalidOid;
+}
 
-    Relation index = index_open(key, AccessShareLock);
-    bool fits = index->rd_rel->relam == BTREE_AM_OID && index->rd_index->indisvalid &&
-                index->rd_index->indnkeyatts >= count &&
-                memcmp(index->rd_index->indkey.values, columns, count * sizeof(AttrNumber)) == 0;
-    index_close(index, NoLock);
-    return fits ? key : InvalidOid;
+Oid index_starting_with(Relation table, const AttrNumber *columns, int count)
+{
+    List *indexes = RelationGetIndexList(table);
+
+    for (int i = 0; i < list_length(indexes); i++)
+        if (starts_with(list_nth_oid(indexes, i), columns, count))
+            return list_nth_oid(indexes, i);
+    return InvalidOid;
 }

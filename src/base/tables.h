@@ -13,4 +13,7 @@ bool may_read_all(Oid role, Oid table);
 /* The primary key, if it is a B-tree that starts with these columns; otherwise InvalidOid. */
 Oid key_starting_with(Relation table, const AttrNumber *columns, int count);
 
+/* The same for any index that has no condition or expression. */
+Oid index_starting_with(Relation table, const AttrNumber *columns, int count);
+
 #endif

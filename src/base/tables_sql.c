@@ -12,6 +12,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "base/arguments.h"
 #include "base/errors.h"
 #include "base/rows.h"
 #include "base/tables.h"
@@ -47,56 +48,18 @@ static void add_key(Search *search, Relation table, AttrNumber number, StrategyN
                            value);
 }
 
-static SysScanDesc begin_search(FunctionCallInfo fcinfo, Relation table, TupleDesc layout)
+static void put_matches(Rows *rows, Relation table, Search *search, Oid index)
 {
-    Search *search = palloc0(sizeof(Search));
-    AttrNumber columns[2] = {0};
-    int count = 0;
-
-    if (!PG_ARGISNULL(ARG_KEY)) {
-        columns[count] = stored_column(table, NameStr(TupleDescAttr(layout, 0)->attname), TEXTOID);
-        add_key(search, table, columns[count++], BTEqualStrategyNumber, F_TEXTEQ,
-                PointerGetDatum(PG_GETARG_TEXT_PP(ARG_KEY)));
-    }
-    if (!PG_ARGISNULL(ARG_SINCE) || !PG_ARGISNULL(ARG_UNTIL))
-        columns[count++] = stored_column(table, "ts", TIMESTAMPTZOID);
-    if (!PG_ARGISNULL(ARG_SINCE))
-        add_key(search, table, columns[count - 1], BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE,
-                PG_GETARG_DATUM(ARG_SINCE));
-    if (!PG_ARGISNULL(ARG_UNTIL))
-        add_key(search, table, columns[count - 1], BTLessStrategyNumber, F_TIMESTAMPTZ_LT,
-                PG_GETARG_DATUM(ARG_UNTIL));
-
-    Oid index = count > 0 ? key_starting_with(table, columns, count) : InvalidOid;
-    return systable_beginscan(table, index, OidIsValid(index), GetActiveSnapshot(), search->count,
-                              search->keys);
-}
-
-/* Every check follows the lock, so the owner can't change the table in between. */
-PG_FUNCTION_INFO_V1(rasfp_state_rows);
-Datum rasfp_state_rows(PG_FUNCTION_ARGS)
-{
-    Rows *rows = rows_begin(fcinfo);
     TupleDesc layout = rows->set->setDesc;
-    Relation table = PG_ARGISNULL(ARG_STORE)
-                         ? NULL
-                         : try_relation_open(PG_GETARG_OID(ARG_STORE), AccessShareLock);
     AttrNumber *numbers = palloc(layout->natts * sizeof(AttrNumber));
     HeapTuple tuple;
 
-    if (table == NULL)
-        return 0;
-    if (table->rd_rel->relkind != RELKIND_RELATION || RELATION_IS_OTHER_TEMP(table) ||
-        layout->natts == 0)
-        refuse(ERRCODE_WRONG_OBJECT_TYPE,
-               errmsg("%s is not a state table", RelationGetRelationName(table)));
-    if (!may_read_all(GetUserId(), RelationGetRelid(table)))
-        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(table));
     for (int i = 0; i < layout->natts; i++)
         numbers[i] = stored_column(table, NameStr(TupleDescAttr(layout, i)->attname),
                                    TupleDescAttr(layout, i)->atttypid);
 
-    SysScanDesc scan = begin_search(fcinfo, table, layout);
+    SysScanDesc scan = systable_beginscan(table, index, OidIsValid(index), GetActiveSnapshot(),
+                                          search->count, search->keys);
     while ((tuple = systable_getnext(scan)) != NULL)
         for (int i = 0; i < layout->natts; i++) {
             bool is_null;
@@ -105,6 +68,87 @@ Datum rasfp_state_rows(PG_FUNCTION_ARGS)
             put_datum(rows, value, is_null);
         }
     systable_endscan(scan);
+}
+
+static void put_by_key(FunctionCallInfo fcinfo, Rows *rows, Relation table)
+{
+    Search search = {0};
+    AttrNumber columns[2] = {0};
+    int count = 0;
+
+    if (!PG_ARGISNULL(ARG_KEY)) {
+        columns[count] =
+            stored_column(table, NameStr(TupleDescAttr(rows->set->setDesc, 0)->attname), TEXTOID);
+        add_key(&search, table, columns[count++], BTEqualStrategyNumber, F_TEXTEQ,
+                PointerGetDatum(PG_GETARG_TEXT_PP(ARG_KEY)));
+    }
+    if (!PG_ARGISNULL(ARG_SINCE) || !PG_ARGISNULL(ARG_UNTIL))
+        columns[count++] = stored_column(table, "ts", TIMESTAMPTZOID);
+    if (!PG_ARGISNULL(ARG_SINCE))
+        add_key(&search, table, columns[count - 1], BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE,
+                PG_GETARG_DATUM(ARG_SINCE));
+    if (!PG_ARGISNULL(ARG_UNTIL))
+        add_key(&search, table, columns[count - 1], BTLessStrategyNumber, F_TIMESTAMPTZ_LT,
+                PG_GETARG_DATUM(ARG_UNTIL));
+
+    put_matches(rows, table, &search,
+                count > 0 ? key_starting_with(table, columns, count) : InvalidOid);
+}
+
+/* Only an index can search for NULL. Without one, the caller gets all of the monitor's rows. */
+static void put_unclosed(FunctionCallInfo fcinfo, Rows *rows, Relation table)
+{
+    AttrNumber columns[] = {stored_column(table, "monitor", TEXTOID),
+                            stored_column(table, "closed", TIMESTAMPTZOID)};
+    Oid index = index_starting_with(table, columns, lengthof(columns));
+    Search open = {0};
+
+    add_key(&open, table, columns[0], BTEqualStrategyNumber, F_TEXTEQ,
+            PointerGetDatum(PG_GETARG_TEXT_PP(ARG_KEY)));
+    if (OidIsValid(index)) {
+        Search closed = open;
+
+        add_key(&closed, table, columns[1], BTGreaterEqualStrategyNumber, F_TIMESTAMPTZ_GE,
+                PG_GETARG_DATUM(ARG_SINCE));
+        put_matches(rows, table, &closed, index);
+        ScanKeyEntryInitialize(&open.keys[open.count++], SK_ISNULL | SK_SEARCHNULL, columns[1],
+                               InvalidStrategy, InvalidOid, InvalidOid, InvalidOid, 0);
+    }
+    put_matches(rows, table, &open, index);
+}
+
+/* Every check follows the lock, so the owner can't change the table in between. */
+static Datum read_store(FunctionCallInfo fcinfo,
+                        void (*put_wanted)(FunctionCallInfo, Rows *, Relation))
+{
+    Rows *rows = rows_begin(fcinfo);
+    Relation table = PG_ARGISNULL(ARG_STORE)
+                         ? NULL
+                         : try_relation_open(PG_GETARG_OID(ARG_STORE), AccessShareLock);
+
+    if (table == NULL)
+        return 0;
+    if (table->rd_rel->relkind != RELKIND_RELATION || RELATION_IS_OTHER_TEMP(table) ||
+        rows->set->setDesc->natts == 0)
+        refuse(ERRCODE_WRONG_OBJECT_TYPE,
+               errmsg("%s is not a state table", RelationGetRelationName(table)));
+    if (!may_read_all(GetUserId(), RelationGetRelid(table)))
+        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(table));
+    put_wanted(fcinfo, rows, table);
     relation_close(table, NoLock);
     return 0;
+}
+
+PG_FUNCTION_INFO_V1(rasfp_state_rows);
+Datum rasfp_state_rows(PG_FUNCTION_ARGS)
+{
+    return read_store(fcinfo, put_by_key);
+}
+
+PG_FUNCTION_INFO_V1(rasfp_unclosed_rows);
+Datum rasfp_unclosed_rows(PG_FUNCTION_ARGS)
+{
+    required_argument(fcinfo, ARG_KEY, "monitor");
+    required_argument(fcinfo, ARG_SINCE, "since");
+    return read_store(fcinfo, put_unclosed);
 }

@@ -37,7 +37,7 @@ FROM (VALUES
     ('regclass', '^lines$', ARRAY[$$'lines'$$, $$'sensor_lines'$$]),
     ('regclass', '^archive$', ARRAY[$$'kept_archive'$$]),
     ('regclass', '^archived$', ARRAY[$$'kept_archived'$$]),
-    ('regclass', '^store$', ARRAY[$$'rasfp_models'$$, $$'rasfp_policies'$$, $$'rasfp_monitors'$$]),
+    ('regclass', '^store$', ARRAY[$$'rasfp_models'$$, $$'rasfp_policies'$$, $$'rasfp_monitors'$$, $$'rasfp_alerts'$$]),
     ('regclass', '^maintenance$', ARRAY['NULL']),
     ('regclass', '', ARRAY[$$'kept'$$, $$'unkept'$$, $$'events'$$, $$'telemetry'$$]),
     ('bytea', '^state$', ARRAY(SELECT format('(SELECT state FROM states WHERE name = %L)', name) FROM states) || 'NULL'::text),
@@ -75,7 +75,7 @@ FROM (VALUES
     ('rasfp._policy_row', '', ARRAY[$$(rasfp._policy_of('kept_archive')).policy$$]),
     ('rasfp._monitor', '', ARRAY[$$rasfp._find_monitor('monitor', '{public}', true)$$]),
     ('rasfp._monitor_row', '', ARRAY[$$rasfp._lock_monitor('rasfp_monitors', 'monitor', true)$$]),
-    ('anyelement', '', ARRAY['NULL::rasfp._model_row']),
+    ('anyelement', '', ARRAY['NULL::rasfp._model_row', 'NULL::rasfp._alert_row']),
     ('uuid', '', ARRAY['(TABLE silence)', '(SELECT id FROM rasfp.alerts ORDER BY id LIMIT 1)']),
     ('rasfp._parts', '', ARRAY[$$(SELECT p FROM rasfp._history_parts('kept') AS p)$$])
 ) AS given (type, names, values);

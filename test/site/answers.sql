@@ -76,7 +76,8 @@ CREATE VIEW event_series AS SELECT * FROM rasfp.event_series(:'events', '2025-03
 CREATE VIEW sensor_series AS SELECT * FROM rasfp.sensor_series(:'telemetry', 'fan "0"; %s', '2025-03-05Z', '2025-03-12Z', '1 day');
 CREATE VIEW score_series AS SELECT * FROM rasfp.score_series('site.nodes', '2025-03-10Z', '2025-03-13Z', '1 day');
 CREATE VIEW incident_annotations AS SELECT * FROM rasfp.incident_annotations(:'events', '2025-03-05Z', '2025-03-15Z', per => 'rack');
-CREATE VIEW alert_annotations AS SELECT time, text, tags FROM rasfp.alert_annotations ORDER BY time, text COLLATE "C";
+CREATE VIEW alert_annotations AS SELECT time, text, tags FROM rasfp.monitors, rasfp.alert_annotations(schema || '.' || name, NULL, NULL, NULL)
+ORDER BY time, text COLLATE "C";
 CREATE VIEW retraining_log AS
 SELECT monitor, since, until, outcome, old_figure, new_figure, detail FROM rasfp.retraining_log ORDER BY until;
 RESET search_path;

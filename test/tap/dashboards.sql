@@ -36,6 +36,14 @@ SELECT bag_eq(format($$SELECT * FROM rasfp.sensor_series('nodes', 'fan0', %s, '1
                          ('(highest)', fleet[cardinality(fleet)]), ('node002', own[(cardinality(own) + 1) / 2]))
          AS series (metric, value)$$, 'a sensor');
 
+CREATE VIEW meter AS SELECT ts, extract(epoch FROM ts - '2025-01-01Z') * 3 AS energy FROM nodes WHERE location = 'node001';
+SELECT is(max(value), wanted, what)
+FROM (VALUES ('1 h'::interval, '{}'::jsonb, 3 * 86400::float8, 'a counter is as stored over a short range'),
+             ('1 day', '{}', 3 * 86400, 'and a long one'), ('1 h', '{"counters": ["energy"]}', 3, 'or a rate if named'))
+     AS cases (length, options, wanted, what),
+     rasfp.sensor_series('meter', 'energy', timestamptz '2025-01-02Z' - length, '2025-01-02 00:01Z', options => options)
+GROUP BY wanted, what;
+
 SELECT count(*) AS monitors FROM rasfp.add_monitor('it''s "racks"', 'p', 'log', keep_scores => '1 year'),
                                  rasfp.add_monitor('nodes', 'd', 'nodes', since => '2025-01-03Z') AS second \gset
 CALL rasfp.run_monitors();
@@ -69,9 +77,26 @@ SELECT is_empty($$
     'a period''s incidents are those of the whole log');
 SELECT results_eq($$SELECT text FROM rasfp.incident_annotations('storms', NULL, NULL, top => 1)$$,
                   ARRAY['&#60;img src=x&#62; &#38; co (5961 events)'], 'the largest are kept');
-SELECT results_eq($$SELECT time, timeend, tags FROM rasfp.alert_annotations WHERE monitor = 'nodes' AND scope = 'node002'$$,
+CREATE VIEW wordless AS SELECT ts, 'fatal' AS severity, 'disk' AS category FROM storms;
+SELECT results_eq($$SELECT text FROM rasfp.incident_annotations('wordless', NULL, NULL, top => 1)$$,
+                  ARRAY['FATAL disk (5961 events)'], 'without a message, the kind in words');
+SELECT results_eq($$SELECT time, timeend, tags FROM rasfp.alert_annotations('nodes', NULL, NULL) WHERE scope = 'node002'$$,
                   $$SELECT opened, closed, 'alert,nodes,anomaly,closed,node002' FROM rasfp.alerts
-                    WHERE monitor = 'nodes' AND scope = 'node002'$$, 'alerts');
+                    WHERE monitor = 'nodes' AND scope = 'node002' ORDER BY opened$$, 'alerts');
+INSERT INTO rasfp_alerts (id, monitor, scope, cause, opened, closed, part_of)
+SELECT gen_random_uuid(), 'nodes', 'old' || n, 'anomaly', opened, CASE WHEN n % 500 > 0 THEN opened + '20 h' END,
+       CASE WHEN n % 7 = 0 THEN gen_random_uuid() END
+FROM generate_series(1, 2000) AS n, LATERAL (SELECT timestamptz '2025-01-05Z' - n * interval '5 h') AS a (opened);
+CREATE FUNCTION has_alerts_of_range(description text) RETURNS text
+RETURN bag_eq($$SELECT time, scope FROM rasfp.alert_annotations('nodes', '2025-01-02Z', '2025-01-04Z')$$,
+              $$SELECT opened, scope FROM rasfp.alerts WHERE monitor = 'nodes' AND state <> 'merged'
+                  AND opened < '2025-01-04Z' AND coalesce(closed, 'infinity') >= '2025-01-02Z'$$, description);
+SELECT has_alerts_of_range('those that were on in a range');
+DROP INDEX rasfp_alerts_monitor_closed_idx;
+SELECT has_alerts_of_range('even without the index');
+CREATE INDEX ON rasfp_alerts (monitor, closed);
+SELECT results_eq($$SELECT scope FROM rasfp.alert_annotations('nodes', '2024-12-01Z', '2025-01-01Z', 2)$$,
+                  ARRAY['old22', 'old20'], 'the latest are kept');
 
 -- A short range reads a small share of the rows.
 CREATE FUNCTION rows_read(relation regclass, call text) RETURNS bigint LANGUAGE plpgsql AS $$
@@ -85,11 +110,12 @@ BEGIN
     EXECUTE counter INTO after USING relation;
     RETURN after - before;
 END $$;
-ANALYZE rasfp_scores;
+ANALYZE rasfp_scores, rasfp_alerts;
 SELECT ok(rows_read(relation, call || $$, '2025-01-04 08:00Z', '2025-01-04 09:00Z')$$)
           BETWEEN 1 AND (SELECT reltuples / 20 FROM pg_class WHERE oid = relation), call || ') reaches the index')
 FROM (VALUES ('log'::regclass, $$event_series('log'$$), ('log', $$incident_annotations('log'$$),
-             ('nodes', $$sensor_series('nodes', 'fan0'$$), ('rasfp_scores', $$score_series('nodes'$$)) AS calls (relation, call);
+             ('nodes', $$sensor_series('nodes', 'fan0'$$), ('rasfp_scores', $$score_series('nodes'$$),
+             ('rasfp_alerts', $$alert_annotations('nodes'$$)) AS calls (relation, call);
 
 -- The dashboard. Grafana fills in variables, then macros. Its format sqlstring doubles single quotes
 -- and puts a backslash before double ones.
@@ -173,5 +199,8 @@ FROM answers JOIN choices USING (name) WHERE format = 'variable' AND name = 'nod
 SELECT is(rows -> 0 ->> '__text', 'public."the ""log''s"" rows"', 'a monitored relation comes first')
        || E'\n' || ok(rows::text !~ 'private', 'and one that the role may not read is absent')
 FROM answers WHERE title = 'events' AND name = 'none';
+
+SELECT bag_eq($$SELECT relation::text FROM rasfp.sources WHERE relation::text ~ '^old'$$, ARRAY['old', 'old_history'],
+              'an archive is no source');
 
 SELECT * FROM finish();
