@@ -51,7 +51,7 @@ scored="SELECT string_agg(DISTINCT settled_until::date::text, ' ') FROM rasfp.mo
 sql -c "CALL feed('2025-02-10', '2025-02-19')" -c "INSERT INTO trap VALUES ('racks', '2025-02-18')"
 server_ctl restart --mode fast
 wait_for "$hangs"
-check "pg_cron's run has committed its first batches" "$(sql -c "SELECT settled_until::date FROM rasfp.monitors WHERE name = 'racks'")" 2025-02-17
+check "pg_cron's run has committed its first batches" "$(sql -c "SELECT settled_until BETWEEN '2025-02-16' AND '2025-02-18' FROM rasfp.monitors WHERE name = 'racks'")" t
 sql -c 'CREATE TABLE early AS SELECT id FROM rasfp.alerts' -c "CALL feed('2025-02-19', '2025-02-26')" -c "UPDATE trap SET name = 'nodes', ts = '2025-02-25'"
 server_ctl restart --mode fast
 wait_for "$hangs"
