@@ -236,14 +236,16 @@ void plot_timeline(StringInfo out, Facts *timeline, const char *what, int height
     double since = number_in(timeline, "since");
     double until = number_in(timeline, "until");
     double width = number_in(timeline, "width");
-    const char *bar = width == ONE_DAY       ? "day"
+    const char *bar = width == ONE_MINUTE    ? "minute"
+                      : width == ONE_HOUR    ? "hour"
+                      : width == ONE_DAY     ? "day"
                       : width == 7 * ONE_DAY ? "week"
                                              : say_duration(width);
     Plot plot = {out,
                  {SCALE_TIME, floor((since - FIRST_MONDAY) / width) * width + FIRST_MONDAY,
                   ceil((until - FIRST_MONDAY) / width) * width + FIRST_MONDAY,
                   psprintf("%s, UTC", say_period(since, until))},
-                 {.label = psprintf("%s per %s", what, width == ONE_HOUR ? "hour" : bar)},
+                 {.label = psprintf("%s per %s", what, bar)},
                  height};
 
     plot_bars(&plot, timeline);

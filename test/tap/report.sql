@@ -57,6 +57,7 @@ SELECT alike(words(page), '%Incidents 10 in 100 days Machine MTBF 10 days 95\%: 
 FROM rasfp.report('fleet') AS page;
 SELECT says(rasfp.report('fleet', since => '2025-01-05', until => '2025-02-04'), 'findings', '3 incidents in 30 days',
             'since and until');
+SELECT says(rasfp.report('fleet', until => '2025-01-01 02:00'), 'incidents', 'Incidents per minute', 'a short period');
 CREATE TABLE strayed AS TABLE log UNION ALL (SELECT 'epoch', location, severity, component, category, message, planted
                                              FROM log WHERE severity = 'FATAL' LIMIT 1);
 SELECT is(section(rasfp.report('strayed'), 'incidents'), section(rasfp.report('log'), 'incidents'),
