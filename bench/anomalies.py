@@ -87,6 +87,36 @@ def smd_tasks(machines: list[str]) -> Iterator[Task]:
         yield Task(machine, frame.assign(location=""), frame["ts"][len(train)], labels, culprits)
 
 
+def plant(rows: Array, spread: Array, kind: int, random: np.random.Generator) -> Array:
+    """An offset, a collapse, added noise or a ramp."""
+    return [
+        rows + spread * random.uniform(1.5, 4) * random.choice([-1, 1]),
+        rows * random.uniform(0, 0.5),
+        rows + spread * random.normal(0, 1.5, rows.shape),
+        rows + spread * np.linspace(0.5, 4, len(rows))[:, None],
+    ][kind % 4]
+
+
+def planted_tasks(lengths: list[int], pause: int) -> Iterator[Task]:
+    """Simulated faults in the second half of SMD's training files, as means of five minutes."""
+    random = np.random.default_rng(4)
+    for machine in SMD["developed"]:
+        if (minutes := read(f"smd/machine-{machine}_train.csv.gz")) is None:
+            continue
+        means = minutes.groupby(minutes.index // 5).mean()
+        means = means.loc[:, means.std() > 0]
+        rows, labels, half = means.to_numpy(copy=True), np.zeros(len(means)), len(means) // 2
+        spread = rows[:half].std(axis=0)
+        for kind, start in enumerate(range(half + 30, len(rows) - max(lengths), pause)):
+            span = slice(start, start + random.choice(lengths))
+            hit = random.choice(len(spread), random.choice([1, 2, 4, 8]), replace=False)
+            rows[span, hit] = plant(rows[span, hit], spread[hit], kind, random)
+            labels[span] = 1
+        times = pd.date_range("2020-01-01", periods=len(rows), freq="5min", tz="UTC")
+        frame = pd.DataFrame(rows, columns=means.columns).assign(ts=times, location="")
+        yield Task(machine, frame, times[half], pd.Series(labels))
+
+
 def m100_tasks() -> Iterator[Task]:
     for node in M100_NODES:
         frame, checks = (read(f"m100/{kind}_node{node}.csv.gz") for kind in ("ipmi", "nagios"))
@@ -123,12 +153,16 @@ def pca_residual(train: Array, test: Array) -> Any:
     return ((test - pca.inverse_transform(pca.transform(test))) ** 2).sum(axis=1)
 
 
+def forest(train: Array, test: Array, seed: int = 0) -> Any:
+    return -IsolationForest(random_state=seed).fit(train).score_samples(test)
+
+
 def thinned(rows: Array) -> Array:
     return rows[:: -(-len(rows) // PEER_SAMPLE)]
 
 
 PEER_METHODS: dict[str, Callable[[Array, Array], Any]] = {
-    "forest": lambda train, test: -IsolationForest(random_state=0).fit(train).score_samples(test),
+    "forest": forest,
     "svm": lambda train, test: -OneClassSVM(nu=0.05).fit(thinned(train)).score_samples(test),
     "neighbour": lambda train, test: (
         NearestNeighbors(n_neighbors=1).fit(thinned(train)).kneighbors(test)[0][:, 0]
@@ -138,14 +172,16 @@ PEER_METHODS: dict[str, Callable[[Array, Array], Any]] = {
 }
 
 
-def peer_precisions(task: Task, is_scored: pd.Series) -> dict[str, float]:
+def peer_precisions(
+    task: Task, is_scored: pd.Series, methods: dict[str, Callable[[Array, Array], Any]]
+) -> dict[str, float]:
     sensors = task.frame.drop(columns=["ts", "location"])
     train = sensors[task.frame["ts"] < task.split]
     scaled = ((sensors - train.mean()) / train.std().replace(0, 1)).fillna(0)
     rows = scaled.loc[train.index].to_numpy(), scaled[is_scored].to_numpy()
     return {
         name: average_precision_score(task.labels[is_scored] > 0, method(*rows))
-        for name, method in PEER_METHODS.items()
+        for name, method in methods.items()
     }
 
 
@@ -175,7 +211,7 @@ def figures(task: Task) -> dict[str, float]:
     abnormal = task.labels[is_scored].to_numpy() > 0
     result = {"chance": abnormal.mean(), "auto": average_precision_score(abnormal, scored["score"])}
     if PEERS:
-        result |= peer_precisions(task, is_scored)
+        result |= peer_precisions(task, is_scored, PEER_METHODS)
     result["recall"] = scored["anomalous"][abnormal].mean()
     result["false alarms"] = scored["anomalous"][~abnormal].mean()
     return result | (blame(task, scored) if task.culprits else {})
@@ -198,6 +234,8 @@ def accuracy() -> None:
     for fleet, kept_as, tasks in (
         ("davide", "developed", davide_tasks),
         ("quanah", "developed", quanah_tasks),
+        ("planted, 20 to 150 minutes", "developed", partial(planted_tasks, [4, 8, 16, 30], 150)),
+        ("planted, 4 to 36 hours", "developed", partial(planted_tasks, [48, 144, 432], 600)),
         ("m100", "held_back", m100_tasks),
     ):
         if kept_as not in SETS:
@@ -205,6 +243,10 @@ def accuracy() -> None:
         means = accuracy_table(f"{fleet}, {kept_as}", tasks()).mean()
         if PEERS and len(means):
             target("auto / best peer", means["auto"] / means[[*PEER_METHODS]].max(), at_least=1.2)
+    for task in davide_tasks() if PEERS and "developed" in SETS else ():
+        forests: dict[str, Any] = {str(seed): partial(forest, seed=seed) for seed in range(10)}
+        found = pd.Series(peer_precisions(task, task.frame["ts"] >= task.split, forests))
+        print(f"\nThe forest on davide, 10 seeds: {found.agg(['min', 'mean', 'max']).to_dict()}")
 
 
 def incidents() -> None:
@@ -244,6 +286,8 @@ def alarms() -> None:
     if (frame := read(QUIET_DAYS)) is not None:
         load(frame)
         alarm_shares("Quanah, three days with no known incident", "2020-04-26 06:00+00")
+        load(frame.drop(columns=["cpu_usage", "memory_usage"]))
+        alarm_shares("the same, with the hardware's sensors alone", "2020-04-26 06:00+00")
 
 
 def detect_speed(title: str, nodes: int, days: int, step: str) -> None:
@@ -291,6 +335,9 @@ def svm_speed(title: str, readings: Array, nu: float) -> None:
     reversed_fit = OneClassSVM(nu=nu, gamma=1).fit(scaled[::-1]).predict(scaled) < 0
     print(f"  scikit-learn on reversed rows agrees: {100 * np.mean(theirs == reversed_fit):.2f}%")
     target("same verdicts, %", 100 * np.mean(theirs == found), at_least=99)
+    converged = OneClassSVM(nu=nu, gamma=1, tol=1e-5).fit(scaled).predict(scaled) < 0
+    print(f"  with tol 1e-5, scikit-learn rejects {converged.mean():.4f}")
+    target("same verdicts as that, %", 100 * np.mean(converged == found), at_least=99)
 
 
 def speed() -> None:

@@ -12,6 +12,7 @@
 /* A sensor's noise is this quantile of its energy, plus a share of its variance. */
 #define NOISE_QUANTILE 0.8
 #define NOISE_FLOOR 0.02
+#define FINE_FLOOR 0.002 /* for changes and residuals, which a drifting level does not move */
 #define UNKNOWN_NOISE 1e30f
 #define MAX_SPIKINESS 100
 
@@ -38,12 +39,27 @@ static const double MIN_VIEW_RANGE[VIEWS] = {
 #define FAR_OUT 3
 #define MIN_FAULTY_PEAK 3
 
+/*
+ * That fails once a quarter hold one. But everyday events come in all sizes, while faults stand
+ * apart: so the stretches above a gap in the peaks go too. It is measured in a calm stretch's peak.
+ */
+#define CALM_PEAK 0.25
+#define MIN_GAP_START 1.5
+#define MAX_GAP_START 100
+#define MAX_ROWS_APART 0.1 /* more are a way of working, not faults */
+#define GAP_SEARCH 1.2
+#define GAP 2.5        /* from its lower end to its upper */
+#define GAP_SHARE 0.25 /* the peaks inside it, for each above */
+
 #define WITNESSES 3
-#define MIN_ROWS_BEYOND 40 /* the next event to pass that level may last longer than these did */
+#define MIN_ROWS_BEYOND 25 /* the next event to pass that level may last longer than these did */
 #define MIN_DECAY                                                                                  \
     0.3 /* of the trusted level: training seldom shows every kind of healthy event                 \
          */
 #define MIN_THRESHOLD 0.1
+#define MAX_MARGIN                                                                                 \
+    2 /* for less than a week of one place's rows, which can't show what is usual                  \
+       */
 
 /* The fleet's shift is limited to this many times its typical peak, or a place's typical error. */
 #define SHIFT_MARGIN 3
@@ -51,7 +67,7 @@ static const double MIN_VIEW_RANGE[VIEWS] = {
 #define STRAYS 0.01
 
 #define STUCK_QUANTILE 0.999
-#define STUCK_MARGIN 10
+#define STUCK_MARGIN 25
 #define MIN_REPEATS 30
 
 /* What the tracker said of each sampled row: a value a sensor for each view, and for these. */
@@ -69,9 +85,9 @@ typedef struct Fit {
     float *traces; /* rows x TRACES x width */
 
     int stretch_count;
-    int *stretch_starts; /* and one more for the end */
-    double *sizes;       /* rows x VIEWS */
-    double *values;      /* a row */
+    int *stretch_starts;       /* and one more for the end */
+    float (*sizes)[ALL_VIEWS]; /* by row */
+    double *values;            /* a row */
     bool *is_faulty;
 } Fit;
 
@@ -80,16 +96,29 @@ static float *trace_of(const Fit *fit, Size row, int trace)
     return fit->traces + (row * TRACES + trace) * fit->width;
 }
 
-static void replay(Fit *fit, const Norms *norms, Snapshots *snapshots)
+static void keep_traces(Fit *fit, const Bucket *bucket, const Observation *o, int row)
+{
+    Size bytes = fit->width * sizeof(float);
+
+    memcpy(trace_of(fit, row, 0), o->energies, VIEWS * bytes);
+    memcpy(trace_of(fit, row, TRACE_SHIFT), bucket->shift, bytes);
+    memcpy(trace_of(fit, row, TRACE_REPEATS), o->repeats, bytes);
+    for (int i = 0; i < fit->width; i++)
+        trace_of(fit, row, TRACE_DEPARTURE)[i] =
+            fabsf(o->scaled[i] - o->week[i] - bucket->daily[i]);
+}
+
+/* For the traces; or, once those have given the noise, for the sizes. */
+static void replay(Fit *fit, const Norms *norms, Snapshots *snapshots, bool knows_noise)
 {
     const Sample *sample = fit->sample;
-    Size bytes = fit->width * sizeof(float);
     MemoryContext scratch = scratch_context(), caller = MemoryContextSwitchTo(scratch);
 
     snapshots_rewind(snapshots);
 
-    Tracker *tracker = tracker_begin(norms, fit->result.across, snapshots);
+    Tracker *tracker = tracker_begin(norms, fit->result.across, norms->wild, snapshots);
     int *met = budget_array(int, sample->places, WHAT);
+    float(*sizes)[ALL_VIEWS] = budget_alloc(sample->places, sizeof(*sizes), WHAT);
     const Bucket *bucket;
 
     while ((bucket = tracker_next(tracker)) != NULL)
@@ -97,15 +126,15 @@ static void replay(Fit *fit, const Norms *norms, Snapshots *snapshots)
              o++) {
             int place = o->snapshot.place, row = sample->first_row[place] + met[place];
 
+            if (knows_noise)
+                measure_views(&fit->result, o, fit->width, sizes[place]);
             if (row == sample->first_row[place + 1] || sample->buckets[row] != bucket->start)
                 continue;
             met[place]++;
-            memcpy(trace_of(fit, row, 0), o->energies, VIEWS * bytes);
-            memcpy(trace_of(fit, row, TRACE_SHIFT), bucket->shift, bytes);
-            memcpy(trace_of(fit, row, TRACE_REPEATS), o->repeats, bytes);
-            for (int i = 0; i < fit->width; i++)
-                trace_of(fit, row, TRACE_DEPARTURE)[i] =
-                    fabsf(o->scaled[i] - o->week[i] - bucket->daily[i]);
+            if (knows_noise)
+                memcpy(fit->sizes[row], sizes[place], sizeof(*sizes));
+            else
+                keep_traces(fit, bucket, o, row);
         }
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(scratch);
@@ -132,7 +161,11 @@ static void fit_noise(Fit *fit, int sensor)
 
     for (int view = 0; view < view_count(&fit->result); view++) {
         double pooled = trace_quantile(fit, view, sensor, 0, sample->count, NOISE_QUANTILE);
-        float noise = isnan(pooled) ? UNKNOWN_NOISE : (float)(pooled + NOISE_FLOOR);
+        float noise =
+            isnan(pooled)
+                ? UNKNOWN_NOISE
+                : (float)(pooled +
+                          (view == VIEW_CHANGE || view == VIEW_OTHERS ? FINE_FLOOR : NOISE_FLOOR));
 
         fit->result.noise[view * width + sensor] = noise;
         for (Size place = 0; place < (Size)sample->places && view < OWN_VIEWS; place++) {
@@ -146,9 +179,9 @@ static void fit_noise(Fit *fit, int sensor)
     }
 }
 
-static float fit_spikiness(const Fit *fit, int sensor)
+static float fit_spikiness(const Fit *fit, int sensor, double wild_squares)
 {
-    double squares = 0;
+    double squares = wild_squares;
     int count = 1;
 
     for (int row = 0; row < fit->sample->count; row++) {
@@ -165,11 +198,22 @@ static float fit_stuck_limit(const Fit *fit, int sensor, int64 step)
     Sample *sample = fit->sample;
     double present = (double)sample_readings(sample, sensor, 0, sample->count) / sample->count;
     double longest = trace_quantile(fit, TRACE_REPEATS, sensor, 0, sample->count, STUCK_QUANTILE);
-    double limit = Max(MIN_REPEATS, STUCK_MARGIN * longest);
+    double limit = Max(MIN_REPEATS, STUCK_MARGIN * (longest - 1));
     bool is_known = longest <= (double)sample->eligible / sample->places / 4;
     bool fits_a_week = limit * (double)step < present * (double)tracker_week(step);
 
     return is_known && fits_a_week ? (float)limit : NEVER_STUCK;
+}
+
+/* An idle fan, or a clock at its limit, holds still at an end of its range. */
+static float range_end(const Fit *fit, const Norms *norms, int sensor, double quantile)
+{
+    Sample *sample = fit->sample;
+    double end =
+        sample_quantile(sample, sample_readings(sample, sensor, 0, sample->count), quantile);
+    double scaled = (end - norms->centres[sensor]) / norms->scales[sensor];
+
+    return isnan(end) ? 0 : (float)Max(-MAX_SCALED, Min(scaled, MAX_SCALED));
 }
 
 /* The least change that the sensor showed, scaled; 1 if it never changed. */
@@ -282,37 +326,33 @@ static double value_quantile(const Fit *fit, double fraction)
     return sample_quantile(fit->sample, count, fraction);
 }
 
-static Gauge fit_gauge(const Fit *fit, double min_range)
+static Gauge fit_gauge(const Fit *fit, double peak, double min_range)
 {
     double typical = value_quantile(fit, 0.5);
 
     min_range = Max(min_range, MIN_RELATIVE_RANGE * typical);
-    return (Gauge){typical, Max(peak_quantile(fit, 0.5) - typical, min_range)};
-}
-
-static void fit_view_gauge(Fit *fit, View view)
-{
-    const Sample *sample = fit->sample;
-
-    for (int place = 0; place < sample->places; place++)
-        for (Size row = sample->first_row[place]; row < (Size)sample->first_row[place + 1]; row++)
-            fit->values[row] = fit->sizes[row * VIEWS + view] =
-                view_size(trace_of(fit, row, view),
-                          view_noise(&fit->result, fit->width, place, view), fit->width);
-    fit->result.views[view] = fit_gauge(fit, MIN_VIEW_RANGE[view]);
+    return (Gauge){typical, Max(peak_quantile(fit, peak) - typical, min_range)};
 }
 
 static void weigh_side(Fit *fit, Side side)
 {
     for (Size row = 0; row < (Size)fit->sample->count; row++)
-        fit->values[row] = side_evidence(&fit->result, side, fit->sizes + row * VIEWS);
+        fit->values[row] = side_evidence(&fit->result, side, fit->sizes[row]);
 }
 
-static void fit_side_gauge(Fit *fit, Side side)
+/* "peak" is the quantile of the stretches' peaks that is to read 1. */
+static void fit_gauges(Fit *fit, int sides, double peak)
 {
-    fit->result.sides[side] = (Gauge){0, 1};
-    weigh_side(fit, side);
-    fit->result.sides[side] = fit_gauge(fit, MIN_SIDE_RANGE);
+    for (int view = 0; view < view_count(&fit->result); view++) {
+        for (int row = 0; row < fit->sample->count; row++)
+            fit->values[row] = fit->sizes[row][view];
+        fit->result.views[view] = fit_gauge(fit, peak, MIN_VIEW_RANGE[view]);
+    }
+    for (int side = 0; side < sides; side++) {
+        fit->result.sides[side] = (Gauge){0, 1};
+        weigh_side(fit, side);
+        fit->result.sides[side] = fit_gauge(fit, peak, MIN_SIDE_RANGE);
+    }
 }
 
 /* Unless that is most of training, which is then what is usual. */
@@ -327,30 +367,84 @@ static void mark_fleet_faults(Fit *fit)
         memset(fit->is_faulty, 0, fit->sample->count);
 }
 
-static void mark_faulty_stretches(Fit *fit, Side side)
+static void mark_above(Fit *fit, double fence)
 {
-    weigh_side(fit, side);
-
-    double low = peak_quantile(fit, 0.25);
-    double high = peak_quantile(fit, 0.75);
-    double fence = Max(MIN_FAULTY_PEAK, high + FAR_OUT * (high - low));
-
     for (int stretch = 0; stretch < fit->stretch_count; stretch++)
         if (stretch_peak(fit, stretch) > fence)
             memset(fit->is_faulty + fit->stretch_starts[stretch], true,
                    fit->stretch_starts[stretch + 1] - fit->stretch_starts[stretch]);
 }
 
+static bool mark_stretches_apart(Fit *fit, Side side)
+{
+    const double *peaks = fit->sample->column;
+
+    weigh_side(fit, side);
+
+    double usual = value_quantile(fit, 1 - MAX_ROWS_APART);
+    int count = list_peaks(fit);
+    if (usual > MIN_GAP_START)
+        return false;
+    for (double low = MIN_GAP_START; low < MAX_GAP_START; low *= GAP_SEARCH) {
+        int inside = 0, above = 0;
+
+        for (int i = 0; i < count; i++) {
+            inside += peaks[i] > low && peaks[i] <= GAP * low;
+            above += peaks[i] > GAP * low;
+        }
+        if (above >= WITNESSES && above < count && inside <= GAP_SHARE * above) {
+            mark_above(fit, GAP * low);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void mark_faulty_stretches(Fit *fit, Side side)
+{
+    weigh_side(fit, side);
+
+    double low = peak_quantile(fit, 0.25);
+    double high = peak_quantile(fit, 0.75);
+
+    mark_above(fit, Max(MIN_FAULTY_PEAK, high + FAR_OUT * (high - low)));
+}
+
+/*
+ * Fits the gauges, and returns the share of rows that are faulty. Those above a gap stay in the
+ * sample: they are few, and their stretches are too much of it to lose.
+ */
+static double set_faults_aside(Fit *fit, int sides)
+{
+    AutoModel *result = &fit->result;
+    int rows = fit->sample->count, faulty = 0;
+    bool has_gap = false;
+
+    mark_fleet_faults(fit);
+    fit_gauges(fit, sides, 0.5);
+    for (int side = 0; side < sides; side++)
+        mark_faulty_stretches(fit, side);
+    memcpy(fit->sample->is_faulty, fit->is_faulty, rows);
+
+    AutoModel gauged = *result;
+    fit_gauges(fit, sides, CALM_PEAK);
+    for (int side = 0; side < sides; side++)
+        has_gap |= mark_stretches_apart(fit, side);
+    *result = gauged;
+    if (has_gap)
+        fit_gauges(fit, sides, 0.5);
+    for (int row = 0; row < rows; row++)
+        faulty += fit->is_faulty[row];
+    return (double)faulty / rows;
+}
+
 /*
  * Neighbouring rows are alike, so the highest rows may all be one event. The rows are trusted up to
  * a level that several stretches reach, and past it the tail falls off as their peaks do.
  */
-static double fit_threshold(Fit *fit, Side side, double false_alarms)
+static double fit_threshold(Fit *fit, double false_alarms)
 {
     double *peaks = fit->sample->column, healthy = 0, beyond = 0, decay = 0;
-
-    weigh_side(fit, side);
-
     int count = list_peaks(fit);
     sort_doubles(peaks, count);
 
@@ -369,7 +463,23 @@ static double fit_threshold(Fit *fit, Side side, double false_alarms)
     return Max(trusted + decay * log(beyond / healthy / false_alarms), MIN_THRESHOLD);
 }
 
-AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots, double false_alarms)
+static void fit_thresholds(Fit *fit, int sides, double false_alarms, int64 step)
+{
+    AutoModel *result = &fit->result;
+    double weeks = (double)fit->sample->eligible * (double)step / (double)tracker_week(step);
+    double margin = Max(1, Min(1 / sqrt(weeks), MAX_MARGIN));
+
+    for (int side = 0; side < sides; side++) {
+        weigh_side(fit, side);
+        result->thresholds[side] = margin * fit_threshold(fit, false_alarms / sides);
+    }
+    for (int row = 0; row < fit->sample->count; row++)
+        fit->values[row] = recent_evidence(result, fit->sizes[row]);
+    result->recent_threshold = margin * fit_threshold(fit, false_alarms / sides);
+}
+
+AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots, double false_alarms,
+                    double *set_aside)
 {
     Size width = sample->width, rows = sample->count;
     Fit fit = {.sample = sample, .width = sample->width};
@@ -381,41 +491,39 @@ AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots, do
     result->place_noise = budget_alloc(OWN_VIEWS * width * sample->places, sizeof(float), WHAT);
     result->spikiness = budget_array(float, width, WHAT);
     result->shift_limits = budget_array(float, width, WHAT);
+    result->floors = budget_array(float, width, WHAT);
+    result->ceilings = budget_array(float, width, WHAT);
     result->stuck_after = budget_array(float, width, WHAT);
 
     MemoryContext scratch = scratch_context(), caller = MemoryContextSwitchTo(scratch);
     fit.traces = budget_alloc(TRACES * width * rows, sizeof(float), WHAT);
-    fit.sizes = budget_alloc(VIEWS * rows, sizeof(double), WHAT);
+    fit.sizes = budget_alloc(rows, sizeof(*fit.sizes), WHAT);
     fit.values = budget_array(double, rows, WHAT);
     fit.is_faulty = budget_array(bool, rows, WHAT);
-    replay(&fit, norms, snapshots);
+    replay(&fit, norms, snapshots, false);
 
     Period span = span_of_most(sample, snapshots->span);
     for (int i = 0; i < fit.width; i++) {
         job_progress("calibrating a detector", (double)i / fit.width);
         fit_noise(&fit, i);
-        result->spikiness[i] = fit_spikiness(&fit, i);
+        result->spikiness[i] =
+            fit_spikiness(&fit, i, sample->wild_squares[i] / norms->scales[i] / norms->scales[i]);
         result->stuck_after[i] = fit_stuck_limit(&fit, i, snapshots->settings.step);
+        result->floors[i] = range_end(&fit, norms, i, STRAYS);
+        result->ceilings[i] = range_end(&fit, norms, i, 1 - STRAYS);
         if (result->across != NULL)
             result->shift_limits[i] = fit_shift_limit(&fit, i, span, norms->scales[i]);
     }
 
     int sides = result->across != NULL ? SIDES : 1;
+    replay(&fit, norms, snapshots, true);
     cut_stretches(&fit);
-    mark_fleet_faults(&fit);
-    for (int view = 0; view < view_count(result); view++)
-        fit_view_gauge(&fit, view);
-    for (int side = 0; side < sides; side++)
-        fit_side_gauge(&fit, side);
-    for (int side = 0; side < sides; side++)
-        mark_faulty_stretches(&fit, side);
-    for (int side = 0; side < sides; side++)
-        result->thresholds[side] = fit_threshold(&fit, side, false_alarms / sides);
+    *set_aside = set_faults_aside(&fit, sides);
+    fit_thresholds(&fit, sides, false_alarms, snapshots->settings.step);
 
     for (int view = 0; view < view_count(result); view++)
         result->views[view].typical *= 1 + OVERFIT_ROWS / sample->count;
 
-    memcpy(sample->is_faulty, fit.is_faulty, rows);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(scratch);
     return *result;

@@ -4,7 +4,8 @@
 
 #include "anomaly/evidence.h"
 
-/* Ignores the sample's faulty rows, then decides afresh which rows are faulty. */
-AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots, double false_alarms);
+/* Ignores the sample's faulty rows, then decides afresh which are, and what share is set aside. */
+AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots, double false_alarms,
+                    double *set_aside);
 
 #endif

@@ -26,15 +26,6 @@ static void check_size(const Snapshots *snapshots)
                                                       MAX_PLACES, snapshots->places.count));
 }
 
-static int count_faulty(const Sample *sample)
-{
-    int count = 0;
-
-    for (int row = 0; row < sample->count; row++)
-        count += sample->is_faulty[row];
-    return count;
-}
-
 /* A first fit finds the faults in training. If there are any, a second is made without them. */
 static void fit_auto(Detector *detector, Sample *sample, Snapshots *snapshots)
 {
@@ -42,11 +33,10 @@ static void fit_auto(Detector *detector, Sample *sample, Snapshots *snapshots)
         MemoryContext fitted = scratch_context(), caller = MemoryContextSwitchTo(fitted);
 
         detector->norms = norms_fit(sample, snapshots->places, snapshots->settings.step);
-        detector->model =
-            calibrate(&detector->norms, sample, snapshots, detector->settings.false_alarms);
-        detector->faulty_share = (double)count_faulty(sample) / sample->count;
+        detector->model = calibrate(&detector->norms, sample, snapshots,
+                                    detector->settings.false_alarms, &detector->faulty_share);
         MemoryContextSwitchTo(caller);
-        if (round == 1 || detector->faulty_share == 0)
+        if (round == 1 || memchr(sample->is_faulty, true, sample->count) == NULL)
             return;
         MemoryContextDelete(fitted);
     }

@@ -4,7 +4,7 @@
 #include "base/errors.h"
 #include "base/json.h"
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 
 /* Each is the range of an option. */
 #define FALSE_ALARMS 1e-9, 0.1

@@ -4,11 +4,37 @@
 #include <math.h>
 
 #include "anomaly/evidence.h"
+#include "base/memory.h"
 
 /* An energy counts by its logarithm from this multiple of its noise on. */
 #define KNEE 4
 
-#define LANES 8
+#define LANES 4
+
+/* With more sensors, what some reach by chance is left out, or their sum would drown one fault. */
+#define WIDE 128
+
+/* A size moves this far towards that of the latest snapshot, unless its energies are averages. */
+static const float PACE[ALL_VIEWS] = {[VIEW_WEEK] = 1,
+                                      [VIEW_DAY] = 0.5f,
+                                      [VIEW_CHANGE] = 1,
+                                      [VIEW_OTHERS] = 0.5f,
+                                      [VIEW_FLEET] = 1,
+                                      [VIEW_FLEET_OTHERS] = 1,
+                                      [VIEW_OTHERS_TODAY] = 0.5f,
+                                      [VIEW_OTHERS_TRAINED] = 0.5f};
+
+/* VIEW_CHANGE and VIEW_OTHERS_TRAINED can outlast a fault, and are on neither side. */
+static const double WEIGHTS[SIDES][ALL_VIEWS] = {
+    [SIDE_HISTORY] =
+        {[VIEW_WEEK] = 1, [VIEW_DAY] = 0.5, [VIEW_OTHERS] = 0.7, [VIEW_OTHERS_TODAY] = 0.7},
+    [SIDE_PEERS] = {[VIEW_FLEET] = 1, [VIEW_FLEET_OTHERS] = 1}};
+#define UNREST_WEIGHT 3
+
+static View calibrated_as(View view)
+{
+    return view < VIEWS ? view : VIEW_OTHERS;
+}
 
 const float *view_noise(const AutoModel *model, int width, int place, View view)
 {
@@ -28,39 +54,77 @@ static inline float log_one_plus(float x)
 
     number.bits = (number.bits & 0x7FFFFF) | 0x3F800000;
 
-    float t = (number.value - 1) / (number.value + 1), u = t * t;
-    return (float)exponent * 0.693147181f + t * (2 + u * (2 / 3.f + u * (0.4f + u * 0.31f)));
+    /* Abramowitz and Stegun, 4.1.43. */
+    float f = number.value - 1, u = f * f;
+    return (float)exponent * 0.693147181f + f * 0.99949556f +
+           u * ((-0.49190896f + f * 0.28947478f) + u * (-0.13606275f + f * 0.03215845f));
+}
+
+static inline float squared_excess(float energy, float noise, float chance)
+{
+    float excess = log_one_plus(energy / (KNEE * noise)) - chance;
+
+    return excess * (excess + fabsf(excess)) / 2; /* 0 if negative, with no branch */
 }
 
 /* The length of a vector, so that a few sensors far out count for more than many that stir. */
-double view_size(const float *energies, const float *noise, int width)
+static float view_size(const float *energies, const float *noise, int width)
 {
-    float sums[LANES] = {0}, sum = 0;
+    float sums[LANES] = {0}, sum = 0,
+          chance = width > WIDE ? log1pf(logf((float)width / WIDE) / 2) : 0;
     int first = 0;
 
     for (; first + LANES <= width; first += LANES)
 #pragma GCC unroll 1
-        for (int i = 0; i < LANES; i++) {
-            float excess = log_one_plus(energies[first + i] / (KNEE * noise[first + i]));
-            sums[i] += excess * excess;
-        }
-    for (int i = 0; i < width - first; i++) {
-        float excess = log_one_plus(energies[first + i] / (KNEE * noise[first + i]));
-        sums[i] += excess * excess;
-    }
+        for (int i = 0; i < LANES; i++)
+            sums[i] += squared_excess(energies[first + i], noise[first + i], chance);
+    for (int i = 0; i < width - first; i++)
+        sums[i] += squared_excess(energies[first + i], noise[first + i], chance);
     for (int i = 0; i < LANES; i++)
         sum += sums[i];
     return sqrtf(sum);
 }
 
-double side_evidence(const AutoModel *model, Side side, const double sizes[VIEWS])
+void measure_views(const AutoModel *model, const Observation *observation, int width,
+                   float sizes[ALL_VIEWS])
 {
-    int from = side == SIDE_HISTORY ? 0 : OWN_VIEWS, to = side == SIDE_HISTORY ? OWN_VIEWS : VIEWS;
+    for (View view = 0; view < ALL_VIEWS; view++) {
+        if ((int)calibrated_as(view) >= view_count(model))
+            continue;
+
+        float size = view_size(
+            observation->present + (Size)view * width,
+            view_noise(model, width, observation->trained_place, calibrated_as(view)), width);
+        float before = observation->is_first ? 0 : sizes[view];
+        sizes[view] = (1 - PACE[view]) * before + PACE[view] * size + FLT_EPSILON;
+    }
+}
+
+static double gauged(const AutoModel *model, View view, const float sizes[ALL_VIEWS])
+{
+    return gauge_read(model->views[calibrated_as(view)], sizes[view]);
+}
+
+double side_evidence(const AutoModel *model, Side side, const float sizes[ALL_VIEWS])
+{
     double sum = 0;
 
-    for (int view = from; view < to; view++)
-        sum += gauge_read(model->views[view], sizes[view]);
+    for (View view = 0; view < ALL_VIEWS; view++)
+        if (WEIGHTS[side][view] > 0)
+            sum += WEIGHTS[side][view] * gauged(model, view, sizes);
     return gauge_read(model->sides[side], sum);
+}
+
+double recent_evidence(const AutoModel *model, const float sizes[ALL_VIEWS])
+{
+    return side_evidence(model, SIDE_HISTORY, sizes) +
+           UNREST_WEIGHT * asinhf((float)gauged(model, VIEW_CHANGE, sizes)) /
+               model->sides[SIDE_HISTORY].range;
+}
+
+double lasting_evidence(const AutoModel *model, const float sizes[ALL_VIEWS])
+{
+    return gauged(model, VIEW_OTHERS_TRAINED, sizes) / model->sides[SIDE_HISTORY].range;
 }
 
 double fleet_shift(const AutoModel *model, const float *shift, int width, int *sensor)
@@ -77,14 +141,14 @@ double fleet_shift(const AutoModel *model, const float *shift, int width, int *s
 }
 
 /* Whether the residuals say more than the side's other views together. */
-static bool residuals_lead(const AutoModel *model, Side side, const double sizes[VIEWS])
+static bool residuals_lead(const AutoModel *model, Side side, const float sizes[ALL_VIEWS])
 {
     View residuals = side == SIDE_HISTORY ? VIEW_OTHERS : VIEW_FLEET_OTHERS;
-    double lead = gauge_read(model->views[residuals], sizes[residuals]);
+    double lead = gauged(model, residuals, sizes);
 
     for (View view = side == SIDE_HISTORY ? 0 : OWN_VIEWS; view < residuals; view++)
-        lead -= Max(gauge_read(model->views[view], sizes[view]), 0);
-    return lead > 0;
+        lead -= Max(gauged(model, view, sizes), 0);
+    return lead > 0 && gauged(model, residuals, sizes) > 1;
 }
 
 /*
@@ -92,9 +156,10 @@ static bool residuals_lead(const AutoModel *model, Side side, const double sizes
  * residuals count only when they are the evidence.
  */
 void side_blame(const AutoModel *model, const Observation *observation, int width, Side side,
-                const double sizes[VIEWS], float *restrict blame)
+                const float sizes[ALL_VIEWS], float *restrict blame)
 {
     const float *energies[VIEWS], *noise[VIEWS], *spikiness = model->spikiness;
+    const float *now = observation->present + (Size)VIEW_DAY * width;
     View residuals = side == SIDE_HISTORY ? VIEW_OTHERS : VIEW_FLEET_OTHERS;
 
     for (int view = 0; view < VIEWS; view++) {
@@ -103,11 +168,17 @@ void side_blame(const AutoModel *model, const Observation *observation, int widt
                           ? view_noise(model, width, observation->trained_place, view)
                           : NULL;
     }
+
+    /* The week counts as far as the day's median has followed the fault. */
+    double week = gauged(model, VIEW_WEEK, sizes), day = Max(gauged(model, VIEW_DAY, sizes), 0);
+    float lasting = (float)(Max(week - day, 0) / (1 + Max(week, 0)) / KNEE);
+
 #define MOVE(view) (energies[view][i] / (KNEE * noise[view][i] + spikiness[i]))
     for (int i = 0; side == SIDE_PEERS && i < width; i++)
         blame[i] = MOVE(VIEW_FLEET);
     for (int i = 0; side == SIDE_HISTORY && i < width; i++) {
-        float level = MOVE(VIEW_DAY) + MOVE(VIEW_WEEK) / KNEE, change = MOVE(VIEW_CHANGE);
+        float today = (energies[VIEW_DAY][i] + now[i]) / (KNEE * noise[VIEW_DAY][i] + spikiness[i]);
+        float level = today + lasting * MOVE(VIEW_WEEK), change = MOVE(VIEW_CHANGE);
         blame[i] = level + change + level * change;
     }
     if (residuals_lead(model, side, sizes))
@@ -133,6 +204,17 @@ static void gauge_transfer(Codec *codec, Gauge *gauge)
     codec_double(codec, &gauge->range, 1e-9, 1e9);
 }
 
+/* Its threshold was measured on averaged errors, which peak lower. */
+static void complete_version_1(AutoModel *model, int width)
+{
+    model->thresholds[SIDE_HISTORY] *= 1.25;
+    model->recent_threshold = 1.5 * model->thresholds[SIDE_HISTORY];
+    model->floors = budget_array(float, width, "sensors");
+    model->ceilings = budget_array(float, width, "sensors");
+    for (int i = 0; i < width; i++)
+        model->floors[i] = -INFINITY, model->ceilings[i] = INFINITY;
+}
+
 void auto_model_transfer(Codec *codec, AutoModel *model, int places, int width)
 {
     bool is_fleet = model->across != NULL;
@@ -152,4 +234,11 @@ void auto_model_transfer(Codec *codec, AutoModel *model, int places, int width)
         gauge_transfer(codec, &model->sides[side]);
         codec_double(codec, &model->thresholds[side], 1e-9, 1e12);
     }
+    if (codec->version == 1) {
+        complete_version_1(model, width);
+        return;
+    }
+    codec_double(codec, &model->recent_threshold, 1e-9, 1e12);
+    codec_floats(codec, &model->floors, width);
+    codec_floats(codec, &model->ceilings, width);
 }

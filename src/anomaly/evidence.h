@@ -27,11 +27,13 @@ typedef struct AutoModel {
     Gauge views[VIEWS];
     Gauge sides[SIDES];
     double thresholds[SIDES];
+    double recent_threshold;
 
     /* By sensor. */
-    float *spikiness;    /* its variance, outliers included, which blame must stand out from */
-    float *shift_limits; /* of the whole fleet's shift */
-    float *stuck_after;  /* repeats */
+    float *spikiness;         /* its variance, outliers included, which blame must stand out from */
+    float *shift_limits;      /* of the whole fleet's shift */
+    float *stuck_after;       /* repeats */
+    float *floors, *ceilings; /* scaled: a reading at or past these may well stay there */
 } AutoModel;
 
 static inline double gauge_read(Gauge gauge, double value)
@@ -47,18 +49,26 @@ static inline int view_count(const AutoModel *model)
 /* "place" is -1 for one that training did not see. */
 const float *view_noise(const AutoModel *model, int width, int place, View view);
 
-/* How far a view's energies exceed their noise, over all sensors. */
-double view_size(const float *energies, const float *noise, int width);
+/* Brings a place's sizes up to date: how far each view's errors exceed their noise, over all
+ * sensors. */
+void measure_views(const AutoModel *model, const Observation *observation, int width,
+                   float sizes[ALL_VIEWS]);
 
-/* The gauged sum of a side's gauged views. */
-double side_evidence(const AutoModel *model, Side side, const double sizes[VIEWS]);
+/* The gauged sum of a side's gauged views. These speak of the present, and can raise an alarm. */
+double side_evidence(const AutoModel *model, Side side, const float sizes[ALL_VIEWS]);
+
+/* That of SIDE_HISTORY, plus the unrest of the last snapshots. */
+double recent_evidence(const AutoModel *model, const float sizes[ALL_VIEWS]);
+
+/* On the same scale: how unlike training the place is, however long it has been so. */
+double lasting_evidence(const AutoModel *model, const float sizes[ALL_VIEWS]);
 
 /* The greatest of the fleet's shifts, as a share of its limit, and the sensor that has it. */
 double fleet_shift(const AutoModel *model, const float *shift, int width, int *sensor);
 
 /* Each sensor's part in a side's evidence: a product of factors, less 1. */
 void side_blame(const AutoModel *model, const Observation *observation, int width, Side side,
-                const double sizes[VIEWS], float *blame);
+                const float sizes[ALL_VIEWS], float *blame);
 
 void auto_model_transfer(Codec *codec, AutoModel *model, int places, int width);
 

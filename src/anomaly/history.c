@@ -129,6 +129,13 @@ void history_add(History *history, int64 hour, const float *scaled, float *work)
     }
 }
 
+const float *history_yesterday(const History *history)
+{
+    int64 day = history->hour / HOURS_PER_DAY - (history->hour % HOURS_PER_DAY < 0);
+
+    return slot(history->days, HISTORY_DAYS, day, history->width);
+}
+
 void history_transfer(const Carry *carry, History *history)
 {
     Size width = history->width;

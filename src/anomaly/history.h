@@ -34,6 +34,9 @@ History history_create(int width, float *memory);
 /* Brings "day" and "week" up to the start of this hour, then counts the readings into it. */
 void history_add(History *history, int64 hour, const float *scaled, float *work);
 
+/* The means of the last whole day. */
+const float *history_yesterday(const History *history);
+
 void history_transfer(const Carry *carry, History *history);
 
 #endif

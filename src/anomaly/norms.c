@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "base/job.h"
 #include "base/memory.h"
+#include "learn/select.h"
 
 #define WHAT "a detector's norms"
 #define LACKING (10 * MAX_SCALED)
@@ -15,12 +16,19 @@
 #define BROKEN 1000
 #define WINSOR_QUANTILE 0.998
 
+/* Training leaves out a reading whose departure is this many times that quantile of them. */
+#define WILD 10
+#define WILD_QUANTILE 0.99
+
 /* The scale of a constant sensor, as a share of its value. */
 #define CONSTANT_SCALE 0.01
 
 /* A daily cycle is kept if, learned from half of the days, it explains this much of the others. */
 #define MIN_CYCLE_SHARE 0.25
 #define OUTLIER 4
+
+/* A place's centre is odd from a scale beyond Tukey's fence on. */
+#define FENCE 1.5f
 
 static double scale_from(Sample *sample, const double *departures, int count, double centre)
 {
@@ -55,24 +63,56 @@ static double mean_departure(const Sample *sample, int sensor, int place, double
     return sum / Max(count, 1);
 }
 
+/* Those of the healthy rows, from their places' medians. Returns how many. */
+static int list_departures(const Sample *sample, int sensor, const double *medians,
+                           double *departures)
+{
+    int count = 0;
+
+    for (int place = 0; place < sample->places; place++)
+        for (Size row = sample->first_row[place]; row < (Size)sample->first_row[place + 1]; row++) {
+            departures[count] =
+                fabs(sample->readings[row * sample->width + sensor] - medians[place]);
+            count += !isnan(departures[count]) && !sample->is_faulty[row];
+        }
+    return count;
+}
+
+/* Makes the sample's wild readings missing, and returns the departure from which they are. */
+static double drop_wild(Sample *sample, int sensor, const double *medians)
+{
+    int count = list_departures(sample, sensor, medians, sample->column);
+    double limit = WILD * sample_quantile(sample, count, WILD_QUANTILE);
+
+    for (int place = 0; place < sample->places && limit > 0; place++)
+        for (Size row = sample->first_row[place]; row < (Size)sample->first_row[place + 1]; row++) {
+            double *reading = &sample->readings[row * sample->width + sensor];
+
+            if (fabs(*reading - medians[place]) > limit) {
+                sample->wild_squares[sensor] += pow(*reading - medians[place], 2);
+                *reading = NAN;
+            }
+        }
+    return limit > 0 ? limit : INFINITY;
+}
+
 static void fit_sensor(Norms *norms, Sample *sample, int sensor, double *medians,
                        double *departures)
 {
     Size width = sample->width;
     double centre = sample_quantile(sample, sample_readings(sample, sensor, 0, sample->count), 0.5);
-    int count = 0;
 
     for (int place = 0; place < sample->places; place++) {
         int from = sample->first_row[place], to = sample->first_row[place + 1];
-
         medians[place] = sample_quantile(sample, sample_readings(sample, sensor, from, to), 0.5);
-        for (int row = from; row < to; row++) {
-            departures[count] = fabs(sample->readings[row * width + sensor] - medians[place]);
-            count += !isnan(departures[count]) && !sample->is_faulty[row];
-        }
     }
+
+    double wild = drop_wild(sample, sensor, medians);
+    int count = list_departures(sample, sensor, medians, departures);
+
     centre = norms->centres[sensor] = isnan(centre) ? 0 : centre;
     norms->scales[sensor] = scale_from(sample, departures, count, centre);
+    norms->wild[sensor] = (float)Min(wild / norms->scales[sensor], FLT_MAX);
     for (int place = 0; place < sample->places; place++) {
         double scaled =
             (medians[place] - centre) / norms->scales[sensor] +
@@ -118,8 +158,8 @@ static void keep_if_it_repeats(const Cycle *cycle, float *daily, Size stride)
 }
 
 /* Winsorised, so that no few rows decide a fit. */
-static void sample_row(const Norms *norms, const Sample *sample, int place, Size row,
-                       bool within_places, float *scaled, double *values)
+static void sample_row(const Norms *norms, const Sample *sample, int place, Size row, float *scaled,
+                       double *values)
 {
     const float *centres = norms->place_centres + (Size)place * norms->width;
 
@@ -127,7 +167,7 @@ static void sample_row(const Norms *norms, const Sample *sample, int place, Size
     for (int i = 0; i < norms->width; i++) {
         float departure = scaled[i] - centres[i];
         departure = departure > OUTLIER ? OUTLIER : departure < -OUTLIER ? -OUTLIER : departure;
-        values[i] = within_places ? departure : departure + centres[i];
+        values[i] = departure;
     }
 }
 
@@ -142,7 +182,7 @@ static void fit_daily(Norms *norms, const Sample *sample)
             int hour = (int)(time_of_day(sample->buckets[row]) / USECS_PER_HOUR);
             int half = bucket_start(sample->buckets[row], USECS_PER_DAY) / USECS_PER_DAY % 2 != 0;
 
-            sample_row(norms, sample, place, row, true, scaled, values);
+            sample_row(norms, sample, place, row, scaled, values);
             for (int i = 0; i < norms->width && !sample->is_faulty[row]; i++)
                 if (!isnan(values[i])) {
                     cycles[i].sums[half][hour] += values[i];
@@ -155,18 +195,48 @@ static void fit_daily(Norms *norms, const Sample *sample)
     pfree(cycles);
 }
 
+FleetRange norms_fleet_range(const Norms *norms)
+{
+    Size width = norms->width, places = norms->places->count;
+    FleetRange range = {budget_array(float, width, WHAT), budget_array(float, width, WHAT),
+                        budget_array(float, width, WHAT)};
+    float *centres = budget_array(float, 3 * places, WHAT), *column = centres + places;
+
+    for (Size sensor = 0; sensor < width; sensor++) {
+        float quartiles[3] = {0};
+        int count = 0;
+
+        for (Size place = 0; place < places; place++)
+            count += (centres[count] = norms->place_centres[place * width + sensor]) <= MAX_SCALED;
+        for (int i = 0; i < 3 && count > 0; i++)
+            quartiles[i] = select_float(memcpy(column, centres, count * sizeof(float)),
+                                        column + places, count, ((i + 1) * (count - 1) + 2) / 4);
+
+        float reach = 1 + FENCE * (quartiles[2] - quartiles[0]);
+        range.low[sensor] = quartiles[0] - reach;
+        range.middle[sensor] = quartiles[1];
+        range.high[sensor] = quartiles[2] + reach;
+    }
+    pfree(centres);
+    return range;
+}
+
 Regression *norms_regression(const Norms *norms, const Sample *sample, bool within_places)
 {
     MemoryContext scratch = scratch_context(), caller = MemoryContextSwitchTo(scratch);
     PairSums *sums = pair_sums_create(norms->width);
     float *scaled = budget_array(float, norms->width, WHAT);
     double *values = budget_array(double, norms->width, WHAT);
+    FleetRange range = within_places ? (FleetRange){0} : norms_fleet_range(norms);
     int rows = 0;
 
     for (int place = 0; place < sample->places; place++)
         for (int row = sample->first_row[place]; row < sample->first_row[place + 1]; row++)
             if (!sample->is_faulty[row]) {
-                sample_row(norms, sample, place, row, within_places, scaled, values);
+                sample_row(norms, sample, place, row, scaled, values);
+                for (int i = 0; i < norms->width && !within_places; i++)
+                    values[i] += ordinary_centre(
+                        range, i, norms->place_centres[(Size)place * norms->width + i]);
                 pair_sums_add(sums, values);
                 rows++;
             }
@@ -183,6 +253,7 @@ Norms norms_fit(Sample *sample, Names places, int64 step)
     Norms norms = {.width = sample->width,
                    .centres = budget_array(double, width, WHAT),
                    .scales = budget_array(double, width, WHAT),
+                   .wild = budget_array(float, width, WHAT),
                    .places = dictionary_of(places, "places"),
                    .place_centres = budget_alloc(places.count * width, sizeof(float), WHAT),
                    .daily = budget_alloc(HOURS_PER_DAY * width, sizeof(float), WHAT)};

@@ -20,13 +20,28 @@ typedef struct Norms {
     /* These are scaled. */
     float *place_centres; /* places x width; past MAX_SCALED where a place lacks the sensor */
     float *daily;         /* 24 x width: what to add in each hour, UTC */
-    Regression *within;   /* among the departures from a place's centres */
+    float *wild; /* in training only: how far from its place's centre a reading is left out */
+    Regression *within; /* among the departures from a place's centres */
 } Norms;
 
 Norms norms_fit(Sample *sample, Names places, int64 step);
 void norms_transfer(Codec *codec, Norms *norms, int width);
 
-/* Among the sample's scaled readings: less their place's centres, or as they are. */
+/* By sensor: the fences and the median of the places' centres. */
+typedef struct FleetRange {
+    float *low, *middle, *high;
+} FleetRange;
+
+FleetRange norms_fleet_range(const Norms *norms);
+
+/* A place's centre or, if that is unlike the rest, theirs. */
+static inline float ordinary_centre(FleetRange range, Size sensor, float centre)
+{
+    return centre < range.low[sensor] || centre > range.high[sensor] ? range.middle[sensor]
+                                                                     : centre;
+}
+
+/* Among the sample's departures from their place's centres: alone, or plus its ordinary centres. */
 Regression *norms_regression(const Norms *norms, const Sample *sample, bool within_places);
 
 void norms_scale(const Norms *norms, const double *readings, float *scaled);

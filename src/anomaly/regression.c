@@ -186,7 +186,8 @@ void regression_transfer(Codec *codec, Regression **stored, int width)
         solve_for_full_rows(regression);
 }
 
-static float predict_with_gaps(Regression *regression, int sensor, const float *values,
+/* A sensor's value is at its number times "stride". */
+static float predict_with_gaps(Regression *regression, int sensor, const float *values, Size stride,
                                const Solution **solution)
 {
     const Terms *terms = &regression->terms[sensor];
@@ -194,36 +195,70 @@ static float predict_with_gaps(Regression *regression, int sensor, const float *
     float sum = 0;
 
     for (int i = 1; i < terms->count; i++)
-        missing |= (isnan(values[terms->sensors[i]]) != 0) << (i - 1);
+        missing |= (isnan(values[terms->sensors[i] * stride]) != 0) << (i - 1);
     *solution = solution_for(regression, sensor, missing);
     for (int i = 1; i < terms->count; i++)
         if (!(missing >> (i - 1) & 1))
-            sum += (*solution)->weights[i - 1] * values[terms->sensors[i]];
+            sum += (*solution)->weights[i - 1] * values[terms->sensors[i] * stride];
     return sum;
+}
+
+static float residual_with_gaps(Regression *regression, int sensor, const float *values,
+                                Size stride)
+{
+    const Solution *partial;
+    float residual = values[sensor * stride];
+
+    if (isnan(residual))
+        return residual;
+    residual -= predict_with_gaps(regression, sensor, values, stride, &partial);
+    return residual * (regression->solutions[sensor].noise / partial->noise);
 }
 
 void regression_residuals(Regression *regression, const float *values, float *residuals)
 {
     for (int sensor = 0; sensor < regression->width; sensor++) {
         const Terms *terms = &regression->terms[sensor];
-        const Solution *full = &regression->solutions[sensor], *partial;
+        const Solution *full = &regression->solutions[sensor];
         float residual = values[sensor];
 
         for (int i = 1; i < terms->count; i++)
             residual -= full->weights[i - 1] * values[terms->sensors[i]];
-        if (isnan(residual) && !isnan(values[sensor])) {
-            residual = values[sensor] - predict_with_gaps(regression, sensor, values, &partial);
-            residual *= full->noise / partial->noise;
-        }
-        residuals[sensor] = residual;
+        residuals[sensor] =
+            isnan(residual) ? residual_with_gaps(regression, sensor, values, 1) : residual;
     }
+}
+
+typedef float Several
+    __attribute__((vector_size(ROWS_AT_ONCE * sizeof(float)), aligned(4), may_alias));
+
+void regression_residuals_at_once(Regression *regression, const float *values, float *residuals)
+{
+    const Several *columns = (const Several *)values;
+    Size width = regression->width;
+    Several sum = {0};
+
+    for (Size sensor = 0; sensor < width; sensor++) {
+        const Terms *terms = &regression->terms[sensor];
+        const Solution *full = &regression->solutions[sensor];
+        Several residual = columns[sensor];
+
+        for (int i = 1; i < terms->count; i++)
+            residual -= full->weights[i - 1] * columns[terms->sensors[i]];
+        sum += ((Several *)residuals)[sensor] = residual;
+    }
+    for (int row = 0; row < ROWS_AT_ONCE; row++)
+        for (Size sensor = 0; isnan(sum[row]) && sensor < width; sensor++)
+            if (isnan(residuals[sensor * ROWS_AT_ONCE + row]))
+                residuals[sensor * ROWS_AT_ONCE + row] =
+                    residual_with_gaps(regression, (int)sensor, values + row, ROWS_AT_ONCE);
 }
 
 float regression_expected(Regression *regression, int sensor, const float *values, int given[2])
 {
     const Terms *terms = &regression->terms[sensor];
     const Solution *solution;
-    float expected = predict_with_gaps(regression, sensor, values, &solution), most[2] = {0, 0};
+    float expected = predict_with_gaps(regression, sensor, values, 1, &solution), most[2] = {0, 0};
 
     given[0] = given[1] = -1;
     for (int i = 1; i < terms->count && solution->noise < MAX_TELLING_NOISE; i++) {

@@ -21,6 +21,10 @@ void regression_transfer(Codec *codec, Regression **stored, int width);
  */
 void regression_residuals(Regression *regression, const float *values, float *residuals);
 
+/* The same for several rows, in little more time. Both arrays are sensors x ROWS_AT_ONCE. */
+#define ROWS_AT_ONCE 4
+void regression_residuals_at_once(Regression *regression, const float *values, float *residuals);
+
 /* A sensor's value given the others, and the two that weigh most in that, or -1. */
 float regression_expected(Regression *regression, int sensor, const float *values, int given[2]);
 

@@ -65,6 +65,7 @@ Sample *sample_draw(Snapshots *snapshots, uint64 seed)
     sample->buckets = budget_array(TimestampTz, sample->count, WHAT);
     sample->readings = budget_alloc((Size)sample->count * width, sizeof(double), WHAT);
     sample->is_faulty = budget_array(bool, sample->count, WHAT);
+    sample->wild_squares = budget_array(double, width, WHAT);
     sample->column = budget_array(double, sample->count, WHAT);
     sample->spare = budget_array(double, sample->count, WHAT);
 

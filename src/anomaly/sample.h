@@ -19,6 +19,8 @@ typedef struct Sample {
     double *readings;
     bool *is_faulty; /* as far as training can tell; such rows teach nothing */
 
+    double *wild_squares; /* by sensor: the squared departures of readings that were left out */
+
     double *column, *spare; /* room for a value from each row */
 } Sample;
 

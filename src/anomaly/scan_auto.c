@@ -1,6 +1,7 @@
 /* The method "auto": weighs each snapshot's evidence, and looks for what is stuck or silent. */
 #include "postgres.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "miscadmin.h"
@@ -18,11 +19,14 @@
 #define MIN_CULPRIT_BLAME 10
 #define CLEARED_SHARE 0.25f /* of the greatest residual */
 
+/* The share of its own threshold that the present must reach, for unrest to tip it. */
+#define MIN_PRESENT 0.5
+
 /* In a fault of the whole fleet, a place keeps a cause of its own from this score on. */
 #define OWN_FAULT 2
 
 /* For this many steps after the fleet's shift, the averages of its errors may still alarm. */
-#define AFTERMATH 60
+#define AFTERMATH 20
 
 /* A reading this near to 0, in its scale, may well stay there. */
 #define AT_REST 0.1
@@ -50,16 +54,35 @@ typedef struct AutoScan {
 
     int places;
     Attendance *attendance;
+    float (*sizes)[ALL_VIEWS];
     float *blame, *usual, *departures, *residuals;
     bool *is_culprit;
 } AutoScan;
 
-/* Rises with the evidence, is above 0, and is 1 at the threshold. */
-static double side_score(const AutoModel *model, Side side, const double sizes[VIEWS])
+/* Rises with the ratio of evidence to threshold, is above 0, and is 1 at 1. */
+static double positive_score(double ratio)
 {
-    double ratio = side_evidence(model, side, sizes) / model->thresholds[side], bend = 0.01;
+    double bend = 0.01;
 
     return (ratio + sqrt(ratio * ratio + bend)) / (1 + sqrt(1 + bend));
+}
+
+static double side_ratio(const AutoModel *model, Side side, const float *sizes)
+{
+    return side_evidence(model, side, sizes) / model->thresholds[side];
+}
+
+/* Lasting evidence adds to a score but raises no alarm, so without one the score bends below 1. */
+static double history_score(const AutoModel *model, const float *sizes)
+{
+    double present = side_ratio(model, SIDE_HISTORY, sizes);
+    double recent = recent_evidence(model, sizes) / model->recent_threshold;
+    double score =
+        positive_score(recent + lasting_evidence(model, sizes) / model->recent_threshold);
+
+    if (present >= 1 || (recent >= 1 && present >= MIN_PRESENT))
+        return Max(score, Max(present, recent));
+    return Min(score / sqrt(sqrt(1 + score * score * score * score)), 1 - FLT_EPSILON);
 }
 
 /* Whether the place has gone at least half of the way with the fleet. */
@@ -103,6 +126,8 @@ static void blame_fleet(AutoScan *scan)
 static bool is_stuck(const AutoScan *scan, const Observation *o, int sensor)
 {
     return o->repeats[sensor] >= scan->model->stuck_after[sensor] &&
+           o->scaled[sensor] > scan->model->floors[sensor] &&
+           o->scaled[sensor] < scan->model->ceilings[sensor] &&
            fabs(o->snapshot.readings[sensor]) >= AT_REST * scan->detector->norms.scales[sensor];
 }
 
@@ -169,14 +194,9 @@ static void judge(AutoScan *scan, const Observation *o)
 {
     const AutoModel *model = scan->model;
     int width = scan->width;
-    double sizes[VIEWS] = {0};
-
-    for (int view = 0; view < view_count(model); view++)
-        sizes[view] = view_size(o->energies + (Size)view * width,
-                                view_noise(model, width, o->trained_place, view), width);
-
-    double history = side_score(model, SIDE_HISTORY, sizes);
-    double peers = model->across != NULL ? side_score(model, SIDE_PEERS, sizes) : 0;
+    const float *sizes = scan->sizes[o->snapshot.place];
+    double history = history_score(model, sizes);
+    double peers = model->across != NULL ? positive_score(side_ratio(model, SIDE_PEERS, sizes)) : 0;
     Finding finding = {.snapshot = o->snapshot, .score = Max(history, peers), .blame = scan->blame};
 
     if (shares_shift(scan, o) && peers < OWN_FAULT) {
@@ -273,6 +293,7 @@ static void scan_bucket(AutoScan *scan, TimestampTz since)
     for (const Observation *o = bucket->observations; o < bucket->observations + bucket->count;
          o++) {
         latest = Max(latest, o->snapshot.time);
+        measure_views(scan->model, o, scan->width, scan->sizes[o->snapshot.place]);
         if (o->snapshot.time < since)
             continue;
         CHECK_FOR_INTERRUPTS();
@@ -299,6 +320,7 @@ static void scan_transfer(const Carry *carry, AutoScan *scan, Tracker *tracker)
         codec_int64(carry->codec, &place->gaps[0], 0, MAX_DURATION);
         codec_int64(carry->codec, &place->gaps[1], 0, MAX_DURATION);
         codec_int(carry->codec, &place->missed, 0, SILENT_AFTER);
+        carry_floats(carry, scan->sizes[carry->places[i]], ALL_VIEWS, 0, FLT_MAX);
     }
 }
 
@@ -306,7 +328,7 @@ void scan_auto(const Pass *pass)
 {
     const Detector *detector = pass->detector;
     Snapshots *snapshots = pass->snapshots;
-    Tracker *tracker = tracker_begin(&detector->norms, detector->model.across, snapshots);
+    Tracker *tracker = tracker_begin(&detector->norms, detector->model.across, NULL, snapshots);
     AutoScan scan = {.detector = detector,
                      .model = &detector->model,
                      .width = detector->width,
@@ -317,6 +339,7 @@ void scan_auto(const Pass *pass)
                      .last_shifted = budget_array(TimestampTz, detector->width, WHAT),
                      .places = snapshots->places.count,
                      .attendance = budget_array(Attendance, snapshots->places.count, WHAT),
+                     .sizes = budget_alloc(snapshots->places.count, sizeof(*scan.sizes), WHAT),
                      .blame = budget_array(float, detector->width, WHAT),
                      .departures = budget_array(float, detector->width, WHAT),
                      .residuals = budget_array(float, detector->width, WHAT),

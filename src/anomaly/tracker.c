@@ -10,14 +10,16 @@
 
 #define WHAT "each place's recent history"
 
-/*
- * Errors are averaged slowly, over about 10 snapshots, and quickly, over about 2. The slow average
- * counts, but at most RELEASE times the quick one, so that an alarm ends soon after its cause.
- */
+/* Errors are averaged over about 10 snapshots. Of a huge energy, half goes at each. */
 #define SLOW 0.1f
-#define QUICK 0.5f
-#define RELEASE 50
+#define HUGE_ENERGY 100
 #define NEGLIGIBLE 1e-12f
+
+/* An offset is at most this many times the greater of the last two errors, so it ends with them. */
+#define RELEASE 1.5f
+
+/* What a fleet has done for a whole day is drift, up to this many scales. */
+#define MAX_DRIFT 3
 
 /* In steps: when the averages have forgotten, and the gap after which they start again. */
 #define SETTLED 240
@@ -27,27 +29,40 @@
 static const bool IS_OFFSET[VIEWS] = {
     [VIEW_WEEK] = true, [VIEW_FLEET] = true, [VIEW_FLEET_OTHERS] = true};
 
-#define PLACE_FLOATS (HISTORY_FLOATS + 3 * VIEWS + 3) /* a sensor */
+/* What a place's readings are measured from. */
+enum {
+    FROM_WEEK,
+    FROM_DAY,
+    FROM_TRAINING,
+    FROM_DRIFT, /* its week, moved as the fleet has drifted */
+    CENTRES
+};
+StaticAssertDecl(CENTRES == ROWS_AT_ONCE, "one regression serves every centre");
+
+#define PLACE_FLOATS (HISTORY_FLOATS + 3 * VIEWS + ALL_VIEWS + 4) /* a sensor */
 
 typedef struct Place {
     int trained;
     TimestampTz last_bucket;
     History history;
     float *scaled, *previous, *repeats;
-    float *slow, *quick, *energies; /* VIEWS x width */
+    float *slow, *last, *energies; /* VIEWS x width; "last" is an offset's previous error */
+    float *present;
+    float *ordinary; /* its centres in training, or the fleet's where they were odd */
     double *readings;
 } Place;
 
 struct Tracker {
     const Norms *norms;
     Regression *across;
+    const float *wild;
     Snapshots *snapshots;
     int width;
     Place *places;
     const TelemetrySnapshot *ahead;
     Bucket bucket;
 
-    float *daily, *middle, *shift;
+    float *daily, *middle, *shift, *drift;
     TimestampTz fleet_measured; /* the bucket that the last two come from */
     bool is_measuring_due;
     int last_count;
@@ -75,7 +90,8 @@ int64 tracker_week(int64 step)
     return capped_product((int64)HISTORY_DAYS * HOURS_PER_DAY, hour_length(step));
 }
 
-static void open_place(Tracker *tracker, Place *place, const char *name, float *memory)
+static void open_place(Tracker *tracker, Place *place, const char *name, FleetRange range,
+                       float *memory)
 {
     Size width = tracker->width;
 
@@ -86,31 +102,39 @@ static void open_place(Tracker *tracker, Place *place, const char *name, float *
     place->previous = place->scaled + width;
     place->repeats = place->previous + width;
     place->slow = place->repeats + width;
-    place->quick = place->slow + VIEWS * width;
-    place->energies = place->quick + VIEWS * width;
+    place->last = place->slow + VIEWS * width;
+    place->energies = place->last + VIEWS * width;
+    place->present = place->energies + VIEWS * width;
 
     /* A new place is left to the fleet views, if there are any, until it has a history. */
     norms_place(tracker->norms, place->trained, tracker->across != NULL ? NAN : 0,
                 place->history.trained);
+    place->ordinary = place->present + ALL_VIEWS * width;
+    for (Size i = 0; i < width; i++)
+        place->ordinary[i] = ordinary_centre(range, i, place->history.trained[i]);
 }
 
-Tracker *tracker_begin(const Norms *norms, Regression *across, Snapshots *snapshots)
+Tracker *tracker_begin(const Norms *norms, Regression *across, const float *wild,
+                       Snapshots *snapshots)
 {
     Tracker *tracker = palloc0(sizeof(Tracker));
     Size width = norms->width, places = snapshots->places.count;
     float *memory = budget_alloc(PLACE_FLOATS * width * places, sizeof(float), WHAT);
     double *readings = budget_alloc(width * places, sizeof(double), WHAT);
+    FleetRange range = norms_fleet_range(norms);
 
     *tracker = (Tracker){.norms = norms,
                          .across = across,
+                         .wild = wild,
                          .snapshots = snapshots,
                          .width = norms->width,
                          .places = budget_array(Place, places, WHAT),
                          .daily = budget_array(float, width, WHAT),
                          .middle = budget_array(float, width, WHAT),
                          .shift = budget_array(float, width, WHAT),
+                         .drift = budget_array(float, width, WHAT),
                          .fleet_measured = DT_NOBEGIN,
-                         .errors = budget_alloc(VIEWS * width, sizeof(float), WHAT),
+                         .errors = budget_alloc(ALL_VIEWS * width, sizeof(float), WHAT),
                          .work = budget_alloc(HISTORY_WORK * width, sizeof(float), WHAT),
                          .column = budget_array(float, places, WHAT),
                          .spare = budget_array(float, places, WHAT)};
@@ -119,7 +143,7 @@ Tracker *tracker_begin(const Norms *norms, Regression *across, Snapshots *snapsh
                                .middle = tracker->middle,
                                .shift = tracker->shift};
     for (Size i = 0; i < places; i++) {
-        open_place(tracker, &tracker->places[i], snapshots->places.items[i],
+        open_place(tracker, &tracker->places[i], snapshots->places.items[i], range,
                    memory + i * PLACE_FLOATS * width);
         tracker->places[i].readings = readings + i * width;
     }
@@ -137,13 +161,29 @@ static void take_snapshot(Tracker *tracker, const TelemetrySnapshot *snapshot, i
                                  .scaled = place->scaled,
                                  .week = place->history.week,
                                  .energies = place->energies,
+                                 .present = place->present,
                                  .repeats = place->repeats};
     observation->snapshot.readings =
         memcpy(place->readings, snapshot->readings, tracker->width * sizeof(double));
     for (int i = 0; i < tracker->width && !observation->has_readings; i++)
         observation->has_readings = !isnan(snapshot->readings[i]);
     norms_scale(tracker->norms, snapshot->readings, place->scaled);
+    for (int i = 0; tracker->wild != NULL && i < tracker->width; i++)
+        if (fabsf(place->scaled[i] - place->history.trained[i]) > tracker->wild[i])
+            place->scaled[i] = NAN;
     history_add(&place->history, hour, place->scaled, tracker->work);
+}
+
+/* The smaller in size. If either is NaN, the first. */
+static inline float lesser(float error, float other)
+{
+    return fabsf(other) < fabsf(error) ? other : error;
+}
+
+/* A missing error counts as none. NEGLIGIBLE keeps the averages from the slow subnormal numbers. */
+static inline float known(float error)
+{
+    return (isnan(error) ? 0 : error) + NEGLIGIBLE;
 }
 
 /* Of the rows up to a time. NaN if fewer than "needed" have the sensor. */
@@ -162,16 +202,43 @@ static float fleet_median(Tracker *tracker, int sensor, bool less_week, Timestam
     return count < needed ? NAN : select_float(tracker->column, tracker->spare, count, count / 2);
 }
 
+/* How far the places' last whole days lie from their weeks, on average. */
+static void measure_drift(Tracker *tracker, TimestampTz until)
+{
+    const Bucket *bucket = &tracker->bucket;
+    float *restrict drift = tracker->drift, count = 0;
+
+    memset(drift, 0, tracker->width * sizeof(float));
+    for (const Observation *o = bucket->observations; o < bucket->observations + bucket->count;
+         o++) {
+        const float *day = history_yesterday(&tracker->places[o->snapshot.place].history),
+                    *week = o->week;
+
+        if (o->snapshot.time > until)
+            continue;
+        count++;
+        for (int i = 0; i < tracker->width; i++) {
+            float apart = known(day[i] - week[i]);
+
+            apart = Min(apart, MAX_DRIFT);
+            drift[i] += Max(apart, -MAX_DRIFT);
+        }
+    }
+    for (int i = 0; i < tracker->width; i++)
+        drift[i] /= Max(count, 1);
+}
+
 static void measure_fleet(Tracker *tracker, TimestampTz until)
 {
     int most = Max(MIN_FLEET, (tracker->norms->places->count + 1) / 2);
 
+    measure_drift(tracker, until);
     for (int i = 0; i < tracker->width; i++) {
         float middle = fleet_median(tracker, i, false, until, MIN_FLEET);
         float shift = fleet_median(tracker, i, true, until, most) - tracker->daily[i];
 
         tracker->middle[i] = isnan(middle) ? tracker->daily[i] : middle;
-        tracker->shift[i] = isnan(shift) ? 0 : shift;
+        tracker->shift[i] = isnan(shift) ? 0 : lesser(shift, shift - tracker->drift[i]);
     }
     tracker->fleet_measured = tracker->bucket.start;
 }
@@ -208,57 +275,127 @@ static void subtract(const float *restrict values, const float *restrict expecte
         errors[i] = values[i] - expected[i];
 }
 
+/*
+ * A baseline that a fault has dragged along must not make the repair an anomaly. So an error is at
+ * most that from training's centre. Where that centre was itself unlike the fleet's, the fleet's
+ * stands in for it, which is too rough for the regression.
+ */
+static void find_own_errors(const Tracker *tracker, const Place *place, float *restrict errors,
+                            float *restrict departures, float *restrict residuals)
+{
+    Size width = tracker->width;
+    const float *scaled = place->scaled, *previous = place->previous, *ordinary = place->ordinary;
+    const float *week = place->history.week, *day = place->history.day,
+                *trained = place->history.trained;
+    const float *daily = tracker->daily, *drift = tracker->drift;
+
+#pragma GCC ivdep
+    for (Size i = 0; i < width; i++) {
+        float from_week = scaled[i] - week[i], from_day = scaled[i] - day[i];
+        float from_ordinary = scaled[i] - ordinary[i];
+        float unless_odd = fabsf(ordinary[i] - trained[i]) > 0 ? NAN : 0;
+
+        departures[i * CENTRES + FROM_WEEK] = from_week + unless_odd;
+        departures[i * CENTRES + FROM_DAY] = from_day + unless_odd;
+        departures[i * CENTRES + FROM_TRAINING] = from_ordinary + unless_odd;
+        departures[i * CENTRES + FROM_DRIFT] = from_week - drift[i] + unless_odd;
+        errors[VIEW_WEEK * width + i] =
+            lesser(lesser(from_week - daily[i], from_week - daily[i] - drift[i]),
+                   from_ordinary - daily[i]);
+        errors[VIEW_DAY * width + i] = lesser(from_day, from_ordinary);
+        errors[VIEW_CHANGE * width + i] = scaled[i] - previous[i];
+    }
+    regression_residuals_at_once(tracker->norms->within, departures, residuals);
+#pragma GCC ivdep
+    for (Size i = 0; i < width; i++) {
+        const float *from = residuals + i * CENTRES;
+        float least = lesser(lesser(from[FROM_WEEK], from[FROM_DRIFT]), from[FROM_TRAINING]);
+
+        errors[VIEW_OTHERS * width + i] = least;
+        errors[VIEW_OTHERS_TODAY * width + i] = lesser(least, from[FROM_DAY]);
+        errors[VIEW_OTHERS_TRAINED * width + i] = from[FROM_TRAINING];
+    }
+}
+
 static void find_errors(Tracker *tracker, Place *place)
 {
-    int width = tracker->width;
-    float *errors[VIEWS];
+    Size width = tracker->width;
+    float *from_fleet = tracker->errors + VIEW_FLEET * width;
 
-    for (Size view = 0; view < VIEWS; view++)
-        errors[view] = tracker->errors + view * width;
-    subtract(place->scaled, place->history.day, errors[VIEW_DAY], width);
-    subtract(place->scaled, place->previous, errors[VIEW_CHANGE], width);
-    subtract(place->scaled, place->history.week, tracker->work, width);
-    subtract(tracker->work, tracker->daily, errors[VIEW_WEEK], width);
-    regression_residuals(tracker->norms->within, tracker->work, errors[VIEW_OTHERS]);
+    find_own_errors(tracker, place, tracker->errors, tracker->work,
+                    tracker->work + CENTRES * width);
     if (tracker->across != NULL) {
-        subtract(place->scaled, tracker->middle, errors[VIEW_FLEET], width);
-        regression_residuals(tracker->across, errors[VIEW_FLEET], errors[VIEW_FLEET_OTHERS]);
+        subtract(place->scaled, tracker->middle, from_fleet, tracker->width);
+        regression_residuals(tracker->across, from_fleet,
+                             tracker->errors + VIEW_FLEET_OTHERS * width);
     }
 }
 
-/* A missing error counts as none. NEGLIGIBLE keeps the averages from the slow subnormal numbers. */
-static inline void average(const float *restrict errors, float *restrict slow,
-                           float *restrict quick, float *restrict energies, int width,
-                           bool is_offset)
+static void average_offsets(const float *restrict errors, float *restrict slow,
+                            float *restrict last, float *restrict energies, int width)
 {
     for (int i = 0; i < width; i++) {
-        float error = isnan(errors[i]) ? 0 : errors[i];
-        float input = (is_offset ? error : error * error) + NEGLIGIBLE;
-        float s = slow[i] += SLOW * (input - slow[i]), q = quick[i] += QUICK * (input - quick[i]);
+        float error = known(errors[i]), size = fabsf(error);
+        float most = RELEASE * Max(size, last[i]), offset = slow[i] + SLOW * (error - slow[i]);
 
-        s = is_offset ? s * s : s;
-        q = RELEASE * (is_offset ? q * q : q);
-        energies[i] = s < q ? s : q;
+        offset = Min(offset, most);
+        offset = Max(offset, -most);
+        slow[i] = isnan(errors[i]) ? slow[i] - SLOW * (slow[i] - error) : offset;
+        last[i] = isnan(errors[i]) ? last[i] : size;
+        energies[i] = slow[i] * slow[i];
     }
 }
 
-static void update_place(Tracker *tracker, Place *place)
+static void average_squares(const float *restrict squares, float *restrict slow,
+                            float *restrict energies, int width)
 {
+    for (int i = 0; i < width; i++) {
+        float kept = Min((1 - SLOW) * slow[i], HUGE_ENERGY + slow[i] / 2);
+        energies[i] = slow[i] = kept + SLOW * squares[i];
+    }
+}
+
+static void find_energies(const Tracker *tracker, Place *place)
+{
+    int width = tracker->width;
+
+    for (Size view = 0; view < ALL_VIEWS; view++) {
+        Size at = view * width;
+        const float *restrict errors = tracker->errors + at;
+        float *present = place->present + at;
+
+        if (view >= OWN_VIEWS && view < VIEWS && tracker->across == NULL)
+            continue;
+        for (int i = 0; i < width; i++)
+            present[i] = known(errors[i]) * known(errors[i]);
+        if (view >= VIEWS)
+            continue;
+        if (IS_OFFSET[view])
+            average_offsets(errors, place->slow + at, place->last + at, place->energies + at,
+                            width);
+        else
+            average_squares(present, place->slow + at, place->energies + at, width);
+        if (IS_OFFSET[view] || view == VIEW_CHANGE)
+            memcpy(present, place->energies + at, width * sizeof(float));
+    }
+}
+
+static void update_place(Tracker *tracker, Observation *observation)
+{
+    Place *place = &tracker->places[observation->snapshot.place];
     int width = tracker->width;
     TimestampTz now = tracker->bucket.start;
 
-    if (place->last_bucket < now - capped_product(LONG_GAP, tracker->snapshots->settings.step)) {
+    observation->is_first =
+        place->last_bucket < now - capped_product(LONG_GAP, tracker->snapshots->settings.step);
+    if (observation->is_first) {
         memset(place->repeats, 0, sizeof(float) * (1 + 2 * VIEWS) * width);
         for (int i = 0; i < width; i++)
             place->previous[i] = NAN;
     }
     place->last_bucket = now;
     find_errors(tracker, place);
-    for (Size view = 0; view < (tracker->across != NULL ? VIEWS : OWN_VIEWS); view++) {
-        Size at = view * width;
-        average(tracker->errors + at, place->slow + at, place->quick + at, place->energies + at,
-                width, IS_OFFSET[view]);
-    }
+    find_energies(tracker, place);
 
     const float *restrict scaled = place->scaled;
     float *restrict previous = place->previous, *restrict repeats = place->repeats;
@@ -294,7 +431,7 @@ const Bucket *tracker_next(Tracker *tracker)
 
     tracker->is_measuring_due = tracker->across != NULL && !measure_fleet_early(tracker);
     for (int i = 0; i < bucket->count; i++)
-        update_place(tracker, &tracker->places[bucket->observations[i].snapshot.place]);
+        update_place(tracker, &bucket->observations[i]);
     return bucket;
 }
 
@@ -305,6 +442,7 @@ void tracker_transfer(const Carry *carry, Tracker *tracker)
     carry_time(carry, &tracker->fleet_measured);
     codec_int(carry->codec, &tracker->bucket.count, 0, PG_INT32_MAX);
     carry_floats(carry, tracker->middle, width, -FLT_MAX, FLT_MAX);
+    carry_floats(carry, tracker->drift, width, -FLT_MAX, FLT_MAX);
     carry_floats(carry, tracker->shift, width, -FLT_MAX, FLT_MAX);
     for (int i = 0; i < carry->count; i++) {
         Place *place = &tracker->places[carry->places[i]];
@@ -316,6 +454,6 @@ void tracker_transfer(const Carry *carry, Tracker *tracker)
         carry_readings(carry, place->previous, width, MAX_SCALED);
         carry_floats(carry, place->repeats, width, 0, FLT_MAX);
         carry_floats(carry, place->slow, views * width, -FLT_MAX, FLT_MAX);
-        carry_floats(carry, place->quick, views * width, -FLT_MAX, FLT_MAX);
+        carry_floats(carry, place->last, views * width, 0, FLT_MAX);
     }
 }

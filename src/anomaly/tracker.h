@@ -18,7 +18,13 @@ typedef enum View {
     OWN_VIEWS,
     VIEW_FLEET = OWN_VIEWS, /* the median of all places now */
     VIEW_FLEET_OTHERS,      /* how its other sensors differ from that */
-    VIEWS
+    VIEWS,
+
+    /* VIEW_OTHERS works from the place's week. These work from other centres, and share its noise.
+     */
+    VIEW_OTHERS_TODAY = VIEWS,
+    VIEW_OTHERS_TRAINED,
+    ALL_VIEWS
 } View;
 
 /* Arrays have a value a sensor, and last until the next bucket. */
@@ -26,9 +32,11 @@ typedef struct Observation {
     TelemetrySnapshot snapshot;
     int trained_place; /* or -1 */
     bool has_readings;
+    bool is_first; /* of its place, or after a long gap */
     float *scaled;
     const float *week;     /* the median of VIEW_WEEK, without the time of day */
     const float *energies; /* VIEWS x sensors: recent squared errors, 0 where there is none */
+    const float *present;  /* ALL_VIEWS x sensors: the same, as they count for this snapshot */
     const float *repeats;  /* how many readings in a row were the same */
 } Observation;
 
@@ -44,8 +52,12 @@ typedef struct Bucket {
 
 typedef struct Tracker Tracker;
 
-/* "across" is NULL for a model of fewer than MIN_FLEET places, which has no fleet views. */
-Tracker *tracker_begin(const Norms *norms, Regression *across, Snapshots *snapshots);
+/*
+ * "across" is NULL for a model of fewer than MIN_FLEET places, which has no fleet views. Training
+ * passes the norms' "wild", and then such readings are missing.
+ */
+Tracker *tracker_begin(const Norms *norms, Regression *across, const float *wild,
+                       Snapshots *snapshots);
 
 /* NULL at the end. */
 const Bucket *tracker_next(Tracker *tracker);

@@ -80,6 +80,12 @@ SELECT cmp_ok(avg(anomalous::int), '>', 0.9, 'and are still found')
 FROM rasfp.detect('troubled', 'unlabelled') JOIN troubled USING (ts, location) WHERE abnormal;
 SELECT is(snapshots, (SELECT count(*) FROM troubled WHERE NOT abnormal), 'rows labelled abnormal are not trained on')
 FROM rasfp.train_detector('labelled', 'troubled');
+CREATE TABLE unlucky AS SELECT * FROM rasfp.simulate_telemetry(8, 5, duration => '7 days', step => '5 min', faults => 35);
+ALTER TABLE unlucky DROP abnormal;
+SELECT FROM rasfp.train_detector('unlucky', 'unlucky');
+SELECT ok(avg(anomalous::int) FILTER (WHERE fault IS NOT NULL) > 0.9 AND avg(anomalous::int) FILTER (WHERE fault IS NULL) < 0.02,
+          'a fault on each node most days is still not taken as usual')
+FROM rasfp.detect('unlucky', 'unlucky') JOIN unlucky USING (ts, location);
 INSERT INTO troubled (ts, location, inlet_temp) VALUES ('1970-01-01', :'node', 22);
 SELECT results_eq($$SELECT * FROM rasfp.compare_detectors('troubled')$$,
                   $$SELECT * FROM rasfp.compare_detectors('troubled', since => '2025-01-06')$$, 'a stray time does not move the first half');
@@ -160,6 +166,42 @@ SELECT FROM cooling_lost();
 UPDATE changed SET inlet_temp = inlet_temp + 9 WHERE location = :'node' AND ts >= '2025-01-13 09:00' AND ts < '2025-01-13 10:00';
 SELECT is(started, '2025-01-13 10:00', 'a node that was hot before does not make the fleet''s fault begin earlier')
 FROM rasfp.anomaly_episodes('d', 'changed', '2025-01-13 09:00') WHERE location IS NULL;
+
+-- An alarm ends with its fault
+CREATE FUNCTION last_alarm(model text DEFAULT 'd') RETURNS timestamptz
+RETURN (SELECT max(ts) FROM rasfp.detect(model, 'changed', '2025-01-13 09:00', '2025-01-13 18:00') WHERE anomalous AND location = :'node');
+SELECT FROM changed(format($$UPDATE changed SET cpu1_temp = cpu1_temp + 30 WHERE location = %L AND ts BETWEEN '2025-01-13 10:00' AND '2025-01-13 12:00'$$, :'node'));
+SELECT ok(last_alarm() BETWEEN '2025-01-13 12:00' AND '2025-01-13 12:25', 'an alarm outlasts its fault by five snapshots at most');
+UPDATE changed SET cpu1_temp = 1e30 WHERE location = :'node' AND ts BETWEEN '2025-01-13 10:00' AND '2025-01-13 12:00';
+SELECT ok(last_alarm() BETWEEN '2025-01-13 12:00' AND '2025-01-13 12:40', 'and by eight, however wild the readings were');
+
+CREATE TABLE repaired AS TABLE healthy;
+UPDATE repaired SET cpu1_temp = cpu1_temp + 30 WHERE location = :'node' AND ts < '2025-01-13';
+SELECT FROM rasfp.train_detector('repaired', 'repaired', until => '2025-01-08');
+SELECT results_eq(format($$SELECT round(avg(anomalous::int), 1) FROM rasfp.detect('repaired', 'repaired', '2025-01-12')
+                           WHERE location = %L GROUP BY ts >= '2025-01-13' ORDER BY min(ts)$$, :'node'),
+                  'VALUES (1.0), (0.0)', 'the repair of a fault that lasted through training is no anomaly');
+
+-- Wild readings in training, and drift
+CREATE TABLE glitchy AS TABLE fleet;
+UPDATE glitchy SET cpu0_temp = CASE WHEN random() < 0.005 THEN 2000 ELSE cpu0_temp END,
+                   cpu1_temp = CASE WHEN random() < 0.005 THEN -500 ELSE cpu1_temp END,
+                   fan0 = CASE WHEN random() < 0.005 THEN 1e6 ELSE fan0 END,
+                   psu_voltage = CASE WHEN random() < 0.005 THEN 0 ELSE psu_voltage END
+WHERE ts < '2025-01-11';
+SELECT FROM rasfp.train_detector('glitchy', 'glitchy', until => '2025-01-11');
+SELECT cmp_ok(avg(anomalous::int), '>', 0.95, 'wild readings in 2% of training''s rows hide no later fault')
+FROM rasfp.detect('glitchy', 'glitchy', '2025-01-11') JOIN simulated USING (ts, location) WHERE abnormal;
+
+CREATE TABLE warming AS TABLE healthy;
+CREATE FUNCTION warmth(ts timestamptz) RETURNS float8 RETURN 0.3 * greatest(date_part('epoch', ts - '2025-01-06') / 86400, 0);
+UPDATE warming SET inlet_temp = inlet_temp + warmth(ts), cpu0_temp = cpu0_temp + warmth(ts), cpu1_temp = cpu1_temp + warmth(ts),
+                   dimm_temp = dimm_temp + warmth(ts), disk_temp = disk_temp + warmth(ts);
+SELECT FROM rasfp.train_detector('cool', 'warming', until => '2025-01-06');
+SELECT cmp_ok(alarm_share('cool', 'warming', '2025-01-06'), '<=', 0.002, 'a room that warms by 0.3 degrees a day keeps near the budget');
+
+SELECT FROM changed(format($$UPDATE changed SET input_voltage = (SELECT min(input_voltage) FROM healthy) WHERE location = %L AND ts >= '2025-01-13'$$, :'node'));
+SELECT is(count(*), 0::bigint, 'a sensor that rests at the end of its range is not stuck') FROM rasfp.detect('d', 'changed') WHERE cause = 'stuck';
 
 -- Missing readings
 SELECT FROM changed($$UPDATE changed SET cpu1_temp = NULL, total_power = CASE WHEN random() < 0.3 THEN 'NaN' ELSE total_power END,
