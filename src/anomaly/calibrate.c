@@ -86,7 +86,7 @@ typedef struct Fit {
 
     int stretch_count;
     int *stretch_starts;       /* and one more for the end */
-    float (*sizes)[ALL_VIEWS]; /* by row */
+    float (*sizes)[SIZES]; /* by row */
     double *values;            /* a row */
     bool *is_faulty;
 } Fit;
@@ -118,7 +118,7 @@ static void replay(Fit *fit, const Norms *norms, Snapshots *snapshots, bool know
 
     Tracker *tracker = tracker_begin(norms, fit->result.across, norms->wild, snapshots);
     int *met = budget_array(int, sample->places, WHAT);
-    float(*sizes)[ALL_VIEWS] = budget_alloc(sample->places, sizeof(*sizes), WHAT);
+    float(*sizes)[SIZES] = budget_alloc(sample->places, sizeof(*sizes), WHAT);
     const Bucket *bucket;
 
     while ((bucket = tracker_next(tracker)) != NULL)
@@ -348,6 +348,9 @@ static void fit_gauges(Fit *fit, int sides, double peak)
             fit->values[row] = fit->sizes[row][view];
         fit->result.views[view] = fit_gauge(fit, peak, MIN_VIEW_RANGE[view]);
     }
+    for (int row = 0; row < fit->sample->count; row++)
+        fit->values[row] = fit->sizes[row][JOINT_SIZE];
+    fit->result.joint = fit_gauge(fit, peak, MIN_VIEW_RANGE[VIEW_OTHERS]);
     for (int side = 0; side < sides; side++) {
         fit->result.sides[side] = (Gauge){0, 1};
         weigh_side(fit, side);
@@ -393,7 +396,7 @@ static bool mark_stretches_apart(Fit *fit, Side side)
             above += peaks[i] > GAP * low;
         }
         if (above >= WITNESSES && above < count && inside <= GAP_SHARE * above) {
-            mark_above(fit, GAP * low);
+            mark_above(fit, sqrt(GAP) * low);
             return true;
         }
     }
@@ -433,6 +436,8 @@ static double set_faults_aside(Fit *fit, int sides)
     *result = gauged;
     if (has_gap)
         fit_gauges(fit, sides, 0.5);
+    for (int side = 0; side < sides && has_gap; side++)
+        mark_faulty_stretches(fit, side);
     for (int row = 0; row < rows; row++)
         faulty += fit->is_faulty[row];
     return (double)faulty / rows;
@@ -487,6 +492,7 @@ AutoModel calibrate(const Norms *norms, Sample *sample, Snapshots *snapshots, do
 
     if (sample->places >= MIN_FLEET)
         result->across = norms_regression(norms, sample, false);
+    result->whitening = joint_fit(norms, sample);
     result->noise = budget_alloc(VIEWS * width, sizeof(float), WHAT);
     result->place_noise = budget_alloc(OWN_VIEWS * width * sample->places, sizeof(float), WHAT);
     result->spikiness = budget_array(float, width, WHAT);

@@ -15,14 +15,14 @@
 #define WIDE 128
 
 /* A size moves this far towards that of the latest snapshot, unless its energies are averages. */
-static const float PACE[ALL_VIEWS] = {[VIEW_WEEK] = 1,
+static const float PACE[SIZES] = {[VIEW_WEEK] = 1,
                                       [VIEW_DAY] = 0.5f,
                                       [VIEW_CHANGE] = 1,
                                       [VIEW_OTHERS] = 0.5f,
                                       [VIEW_FLEET] = 1,
                                       [VIEW_FLEET_OTHERS] = 1,
                                       [VIEW_OTHERS_TODAY] = 0.5f,
-                                      [VIEW_OTHERS_TRAINED] = 0.5f};
+                                      [VIEW_OTHERS_TRAINED] = 0.5f, [JOINT_SIZE] = 0.5f};
 
 /* VIEW_CHANGE and VIEW_OTHERS_TRAINED can outlast a fault, and are on neither side. */
 static const double WEIGHTS[SIDES][ALL_VIEWS] = {
@@ -30,6 +30,8 @@ static const double WEIGHTS[SIDES][ALL_VIEWS] = {
         {[VIEW_WEEK] = 1, [VIEW_DAY] = 0.5, [VIEW_OTHERS] = 0.7, [VIEW_OTHERS_TODAY] = 0.7},
     [SIDE_PEERS] = {[VIEW_FLEET] = 1, [VIEW_FLEET_OTHERS] = 1}};
 #define UNREST_WEIGHT 3
+#define TRAINED_WEIGHT 0.5
+#define JOINT_WEIGHT 1.5
 
 static View calibrated_as(View view)
 {
@@ -85,8 +87,14 @@ static float view_size(const float *energies, const float *noise, int width)
     return sqrtf(sum);
 }
 
+/* FLT_EPSILON keeps it from the slow subnormal numbers. */
+static void move_size(float sizes[SIZES], int which, float size, bool is_first)
+{
+    sizes[which] = (is_first ? 0 : (1 - PACE[which]) * sizes[which]) + PACE[which] * size + FLT_EPSILON;
+}
+
 void measure_views(const AutoModel *model, const Observation *observation, int width,
-                   float sizes[ALL_VIEWS])
+                   float sizes[SIZES])
 {
     for (View view = 0; view < ALL_VIEWS; view++) {
         if ((int)calibrated_as(view) >= view_count(model))
@@ -95,17 +103,18 @@ void measure_views(const AutoModel *model, const Observation *observation, int w
         float size = view_size(
             observation->present + (Size)view * width,
             view_noise(model, width, observation->trained_place, calibrated_as(view)), width);
-        float before = observation->is_first ? 0 : sizes[view];
-        sizes[view] = (1 - PACE[view]) * before + PACE[view] * size + FLT_EPSILON;
+        move_size(sizes, view, size, observation->is_first);
     }
+    if (model->whitening != NULL)
+        move_size(sizes, JOINT_SIZE, log_one_plus(joint_distance(model->whitening, observation->scaled, observation->ordinary, width)), observation->is_first);
 }
 
-static double gauged(const AutoModel *model, View view, const float sizes[ALL_VIEWS])
+static double gauged(const AutoModel *model, View view, const float sizes[SIZES])
 {
     return gauge_read(model->views[calibrated_as(view)], sizes[view]);
 }
 
-double side_evidence(const AutoModel *model, Side side, const float sizes[ALL_VIEWS])
+double side_evidence(const AutoModel *model, Side side, const float sizes[SIZES])
 {
     double sum = 0;
 
@@ -115,16 +124,18 @@ double side_evidence(const AutoModel *model, Side side, const float sizes[ALL_VI
     return gauge_read(model->sides[side], sum);
 }
 
-double recent_evidence(const AutoModel *model, const float sizes[ALL_VIEWS])
+double recent_evidence(const AutoModel *model, const float sizes[SIZES])
 {
     return side_evidence(model, SIDE_HISTORY, sizes) +
            UNREST_WEIGHT * asinhf((float)gauged(model, VIEW_CHANGE, sizes)) /
                model->sides[SIDE_HISTORY].range;
 }
 
-double lasting_evidence(const AutoModel *model, const float sizes[ALL_VIEWS])
+double lasting_evidence(const AutoModel *model, const float sizes[SIZES])
 {
-    return gauged(model, VIEW_OTHERS_TRAINED, sizes) / model->sides[SIDE_HISTORY].range;
+    double joint = model->whitening != NULL ? gauge_read(model->joint, sizes[JOINT_SIZE]) : 0;
+
+    return (TRAINED_WEIGHT * gauged(model, VIEW_OTHERS_TRAINED, sizes) + JOINT_WEIGHT * joint) / model->sides[SIDE_HISTORY].range;
 }
 
 double fleet_shift(const AutoModel *model, const float *shift, int width, int *sensor)
@@ -141,7 +152,7 @@ double fleet_shift(const AutoModel *model, const float *shift, int width, int *s
 }
 
 /* Whether the residuals say more than the side's other views together. */
-static bool residuals_lead(const AutoModel *model, Side side, const float sizes[ALL_VIEWS])
+static bool residuals_lead(const AutoModel *model, Side side, const float sizes[SIZES])
 {
     View residuals = side == SIDE_HISTORY ? VIEW_OTHERS : VIEW_FLEET_OTHERS;
     double lead = gauged(model, residuals, sizes);
@@ -156,7 +167,7 @@ static bool residuals_lead(const AutoModel *model, Side side, const float sizes[
  * residuals count only when they are the evidence.
  */
 void side_blame(const AutoModel *model, const Observation *observation, int width, Side side,
-                const float sizes[ALL_VIEWS], float *restrict blame)
+                const float sizes[SIZES], float *restrict blame)
 {
     const float *energies[VIEWS], *noise[VIEWS], *spikiness = model->spikiness;
     const float *now = observation->present + (Size)VIEW_DAY * width;
@@ -186,6 +197,20 @@ void side_blame(const AutoModel *model, const Observation *observation, int widt
             float residual = energies[residuals][i] / (KNEE * noise[residuals][i]);
             blame[i] += residual + blame[i] * residual;
         }
+}
+
+void clear_recovered(const AutoModel *model, const Observation *observation, int width, float *blame)
+{
+    static const View views[] = {VIEW_WEEK, VIEW_DAY, VIEW_OTHERS};
+
+    for (int i = 0; i < width; i++) {
+        bool is_off = false;
+
+        for (const View *view = views; view < views + lengthof(views); view++)
+            is_off |= observation->present[(Size)*view * width + i] > KNEE * view_noise(model, width, observation->trained_place, *view)[i];
+        if (!is_off)
+            blame[i] /= 1 + blame[i];
+    }
 }
 
 static void transfer_positive(Codec *codec, float **values, int64 count)
@@ -241,4 +266,6 @@ void auto_model_transfer(Codec *codec, AutoModel *model, int places, int width)
     codec_double(codec, &model->recent_threshold, 1e-9, 1e12);
     codec_floats(codec, &model->floors, width);
     codec_floats(codec, &model->ceilings, width);
+    joint_transfer(codec, &model->whitening, width);
+    gauge_transfer(codec, &model->joint);
 }

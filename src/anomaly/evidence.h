@@ -2,6 +2,7 @@
 #ifndef RASFP_ANOMALY_EVIDENCE_H
 #define RASFP_ANOMALY_EVIDENCE_H
 
+#include "anomaly/joint.h"
 #include "anomaly/tracker.h"
 
 #define NEVER_STUCK 1e30f
@@ -12,6 +13,10 @@ typedef enum Side {
     SIDE_PEERS,
     SIDES
 } Side;
+
+/* A place has a size for each view, and one more for its joint distance. */
+#define JOINT_SIZE ALL_VIEWS
+#define SIZES (ALL_VIEWS + 1)
 
 /* Reads 0 for what was typical in training, and 1 for a typical peak. */
 typedef struct Gauge {
@@ -28,6 +33,8 @@ typedef struct AutoModel {
     Gauge sides[SIDES];
     double thresholds[SIDES];
     double recent_threshold;
+    float *whitening; /* see joint.h; or NULL */
+    Gauge joint;
 
     /* By sensor. */
     float *spikiness;         /* its variance, outliers included, which blame must stand out from */
@@ -52,23 +59,26 @@ const float *view_noise(const AutoModel *model, int width, int place, View view)
 /* Brings a place's sizes up to date: how far each view's errors exceed their noise, over all
  * sensors. */
 void measure_views(const AutoModel *model, const Observation *observation, int width,
-                   float sizes[ALL_VIEWS]);
+                   float sizes[SIZES]);
 
 /* The gauged sum of a side's gauged views. These speak of the present, and can raise an alarm. */
-double side_evidence(const AutoModel *model, Side side, const float sizes[ALL_VIEWS]);
+double side_evidence(const AutoModel *model, Side side, const float sizes[SIZES]);
 
 /* That of SIDE_HISTORY, plus the unrest of the last snapshots. */
-double recent_evidence(const AutoModel *model, const float sizes[ALL_VIEWS]);
+double recent_evidence(const AutoModel *model, const float sizes[SIZES]);
 
 /* On the same scale: how unlike training the place is, however long it has been so. */
-double lasting_evidence(const AutoModel *model, const float sizes[ALL_VIEWS]);
+double lasting_evidence(const AutoModel *model, const float sizes[SIZES]);
 
 /* The greatest of the fleet's shifts, as a share of its limit, and the sensor that has it. */
 double fleet_shift(const AutoModel *model, const float *shift, int width, int *sensor);
 
 /* Each sensor's part in a side's evidence: a product of factors, less 1. */
 void side_blame(const AutoModel *model, const Observation *observation, int width, Side side,
-                const float sizes[ALL_VIEWS], float *blame);
+                const float sizes[SIZES], float *blame);
+
+/* Blame remembers. This brings it below 1 for the sensors that are as expected now. */
+void clear_recovered(const AutoModel *model, const Observation *observation, int width, float *blame);
 
 void auto_model_transfer(Codec *codec, AutoModel *model, int places, int width);
 

@@ -54,7 +54,7 @@ typedef struct AutoScan {
 
     int places;
     Attendance *attendance;
-    float (*sizes)[ALL_VIEWS];
+    float (*sizes)[SIZES];
     float *blame, *usual, *departures, *residuals;
     bool *is_culprit;
 } AutoScan;
@@ -81,7 +81,7 @@ static double history_score(const AutoModel *model, const float *sizes)
         positive_score(recent + lasting_evidence(model, sizes) / model->recent_threshold);
 
     if (present >= 1 || (recent >= 1 && present >= MIN_PRESENT))
-        return Max(score, Max(present, recent));
+        return Max(present, recent);
     return Min(score / sqrt(sqrt(1 + score * score * score * score)), 1 - FLT_EPSILON);
 }
 
@@ -208,6 +208,8 @@ static void judge(AutoScan *scan, const Observation *o)
         Side side = peers > history && history < 1 ? SIDE_PEERS : SIDE_HISTORY;
 
         side_blame(model, o, width, side, sizes, scan->blame);
+        if (history >= 1)
+            clear_recovered(model, o, width, scan->blame);
         if (finding.score >= 1)
             finding.cause = side == SIDE_PEERS ? CAUSE_PEERS : CAUSE_HISTORY;
         else if (has_stuck_sensor(scan, o)) {
@@ -320,7 +322,7 @@ static void scan_transfer(const Carry *carry, AutoScan *scan, Tracker *tracker)
         codec_int64(carry->codec, &place->gaps[0], 0, MAX_DURATION);
         codec_int64(carry->codec, &place->gaps[1], 0, MAX_DURATION);
         codec_int(carry->codec, &place->missed, 0, SILENT_AFTER);
-        carry_floats(carry, scan->sizes[carry->places[i]], ALL_VIEWS, 0, FLT_MAX);
+        carry_floats(carry, scan->sizes[carry->places[i]], SIZES, 0, FLT_MAX);
     }
 }
 

@@ -12,7 +12,7 @@
 
 /* Errors are averaged over about 10 snapshots. Of a huge energy, half goes at each. */
 #define SLOW 0.1f
-#define HUGE_ENERGY 100
+#define HUGE_ENERGY 1e4f
 #define NEGLIGIBLE 1e-12f
 
 /* An offset is at most this many times the greater of the last two errors, so it ends with them. */
@@ -48,7 +48,7 @@ typedef struct Place {
     float *scaled, *previous, *repeats;
     float *slow, *last, *energies; /* VIEWS x width; "last" is an offset's previous error */
     float *present;
-    float *ordinary; /* its centres in training, or the fleet's where they were odd */
+    float *ordinary;
     double *readings;
 } Place;
 
@@ -161,7 +161,7 @@ static void take_snapshot(Tracker *tracker, const TelemetrySnapshot *snapshot, i
                                  .scaled = place->scaled,
                                  .week = place->history.week,
                                  .energies = place->energies,
-                                 .present = place->present,
+                                 .ordinary = place->ordinary, .present = place->present,
                                  .repeats = place->repeats};
     observation->snapshot.readings =
         memcpy(place->readings, snapshot->readings, tracker->width * sizeof(double));

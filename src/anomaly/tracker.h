@@ -35,6 +35,7 @@ typedef struct Observation {
     bool is_first; /* of its place, or after a long gap */
     float *scaled;
     const float *week;     /* the median of VIEW_WEEK, without the time of day */
+    const float *ordinary; /* its centres in training, or the fleet's where they were odd */
     const float *energies; /* VIEWS x sensors: recent squared errors, 0 where there is none */
     const float *present;  /* ALL_VIEWS x sensors: the same, as they count for this snapshot */
     const float *repeats;  /* how many readings in a row were the same */

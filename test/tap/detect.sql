@@ -175,6 +175,10 @@ SELECT ok(last_alarm() BETWEEN '2025-01-13 12:00' AND '2025-01-13 12:25', 'an al
 UPDATE changed SET cpu1_temp = 1e30 WHERE location = :'node' AND ts BETWEEN '2025-01-13 10:00' AND '2025-01-13 12:00';
 SELECT ok(last_alarm() BETWEEN '2025-01-13 12:00' AND '2025-01-13 12:40', 'and by eight, however wild the readings were');
 
+UPDATE changed SET psu_voltage = psu_voltage - 1 WHERE location = :'node' AND ts BETWEEN '2025-01-13 13:00' AND '2025-01-13 14:00';
+SELECT ok(bool_and(anomalous AND sensors[1] = 'psu_voltage'), 'the next fault is not blamed on the last')
+FROM rasfp.detect('d', 'changed', '2025-01-13 13:15', '2025-01-13 14:00') WHERE location = :'node';
+
 CREATE TABLE repaired AS TABLE healthy;
 UPDATE repaired SET cpu1_temp = cpu1_temp + 30 WHERE location = :'node' AND ts < '2025-01-13';
 SELECT FROM rasfp.train_detector('repaired', 'repaired', until => '2025-01-08');
@@ -225,5 +229,16 @@ SELECT results_eq($$SELECT anomalous, sensors[1] FROM rasfp.detect('server', 'se
 UPDATE server SET steady = 1e6 WHERE ts BETWEEN '2025-01-25' AND '2025-01-30' AND ts::time = '12:00';
 SELECT cmp_ok(avg(anomalous::int), '<', 0.02, 'a wild reading each day does not become the usual level')
 FROM rasfp.detect('server', 'server', '2025-01-31', '2025-02-02');
+
+-- A slight and lasting breach of an exact relation
+CREATE TABLE metered AS
+SELECT ts, a, b, c, a + b + c + CASE WHEN ts >= '2025-01-20' THEN 0.03 ELSE 0 END AS total
+FROM (SELECT timestamptz '2025-01-01' + i * interval '15 min' AS ts, random() AS a, random() AS b, random() AS c
+      FROM generate_series(0, 96 * 40) AS i) AS parts;
+SELECT FROM rasfp.train_detector('metered', 'metered', until => '2025-01-10');
+SELECT ok(avg(anomalous::int) < 0.003 AND min(score) FILTER (WHERE ts >= '2025-01-30') >
+          percentile_cont(0.99) WITHIN GROUP (ORDER BY score) FILTER (WHERE ts < '2025-01-20'),
+          'what has changed for good raises no alarm, but still ranks above what has not')
+FROM rasfp.detect('metered', 'metered', '2025-01-10');
 
 SELECT * FROM finish();
