@@ -85,9 +85,9 @@ typedef struct Fit {
     float *traces; /* rows x TRACES x width */
 
     int stretch_count;
-    int *stretch_starts;       /* and one more for the end */
+    int *stretch_starts;   /* and one more for the end */
     float (*sizes)[SIZES]; /* by row */
-    double *values;            /* a row */
+    double *values;        /* a row */
     bool *is_faulty;
 } Fit;
 

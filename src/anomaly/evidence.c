@@ -8,6 +8,7 @@
 
 /* An energy counts by its logarithm from this multiple of its noise on. */
 #define KNEE 4
+#define FAR_OFF 40
 
 #define LANES 4
 
@@ -16,13 +17,14 @@
 
 /* A size moves this far towards that of the latest snapshot, unless its energies are averages. */
 static const float PACE[SIZES] = {[VIEW_WEEK] = 1,
-                                      [VIEW_DAY] = 0.5f,
-                                      [VIEW_CHANGE] = 1,
-                                      [VIEW_OTHERS] = 0.5f,
-                                      [VIEW_FLEET] = 1,
-                                      [VIEW_FLEET_OTHERS] = 1,
-                                      [VIEW_OTHERS_TODAY] = 0.5f,
-                                      [VIEW_OTHERS_TRAINED] = 0.5f, [JOINT_SIZE] = 0.5f};
+                                  [VIEW_DAY] = 0.5f,
+                                  [VIEW_CHANGE] = 1,
+                                  [VIEW_OTHERS] = 0.5f,
+                                  [VIEW_FLEET] = 1,
+                                  [VIEW_FLEET_OTHERS] = 1,
+                                  [VIEW_OTHERS_TODAY] = 0.5f,
+                                  [VIEW_OTHERS_TRAINED] = 0.5f,
+                                  [JOINT_SIZE] = 0.5f};
 
 /* VIEW_CHANGE and VIEW_OTHERS_TRAINED can outlast a fault, and are on neither side. */
 static const double WEIGHTS[SIDES][ALL_VIEWS] = {
@@ -90,7 +92,8 @@ static float view_size(const float *energies, const float *noise, int width)
 /* FLT_EPSILON keeps it from the slow subnormal numbers. */
 static void move_size(float sizes[SIZES], int which, float size, bool is_first)
 {
-    sizes[which] = (is_first ? 0 : (1 - PACE[which]) * sizes[which]) + PACE[which] * size + FLT_EPSILON;
+    sizes[which] =
+        (is_first ? 0 : (1 - PACE[which]) * sizes[which]) + PACE[which] * size + FLT_EPSILON;
 }
 
 void measure_views(const AutoModel *model, const Observation *observation, int width,
@@ -106,7 +109,10 @@ void measure_views(const AutoModel *model, const Observation *observation, int w
         move_size(sizes, view, size, observation->is_first);
     }
     if (model->whitening != NULL)
-        move_size(sizes, JOINT_SIZE, log_one_plus(joint_distance(model->whitening, observation->scaled, observation->ordinary, width)), observation->is_first);
+        move_size(sizes, JOINT_SIZE,
+                  log_one_plus(joint_distance(model->whitening, observation->scaled,
+                                              observation->ordinary, width)),
+                  observation->is_first);
 }
 
 static double gauged(const AutoModel *model, View view, const float sizes[SIZES])
@@ -135,7 +141,8 @@ double lasting_evidence(const AutoModel *model, const float sizes[SIZES])
 {
     double joint = model->whitening != NULL ? gauge_read(model->joint, sizes[JOINT_SIZE]) : 0;
 
-    return (TRAINED_WEIGHT * gauged(model, VIEW_OTHERS_TRAINED, sizes) + JOINT_WEIGHT * joint) / model->sides[SIDE_HISTORY].range;
+    return (TRAINED_WEIGHT * gauged(model, VIEW_OTHERS_TRAINED, sizes) + JOINT_WEIGHT * joint) /
+           model->sides[SIDE_HISTORY].range;
 }
 
 double fleet_shift(const AutoModel *model, const float *shift, int width, int *sensor)
@@ -199,18 +206,30 @@ void side_blame(const AutoModel *model, const Observation *observation, int widt
         }
 }
 
-void clear_recovered(const AutoModel *model, const Observation *observation, int width, float *blame)
+/* The greatest of a sensor's present energies, in its noise. */
+static float present_excess(const AutoModel *model, const Observation *observation, int width,
+                            int sensor)
 {
     static const View views[] = {VIEW_WEEK, VIEW_DAY, VIEW_OTHERS};
+    float greatest = 0;
 
-    for (int i = 0; i < width; i++) {
-        bool is_off = false;
+    for (const View *view = views; view < views + lengthof(views); view++)
+        greatest =
+            Max(greatest, observation->present[(Size)*view * width + sensor] /
+                              view_noise(model, width, observation->trained_place, *view)[sensor]);
+    return greatest;
+}
 
-        for (const View *view = views; view < views + lengthof(views); view++)
-            is_off |= observation->present[(Size)*view * width + i] > KNEE * view_noise(model, width, observation->trained_place, *view)[i];
-        if (!is_off)
+void clear_recovered(const AutoModel *model, const Observation *observation, int width,
+                     float *blame)
+{
+    bool is_any_far_off = false;
+
+    for (int i = 0; i < width && !is_any_far_off; i++)
+        is_any_far_off = present_excess(model, observation, width, i) > FAR_OFF;
+    for (int i = 0; i < width && is_any_far_off; i++)
+        if (present_excess(model, observation, width, i) <= KNEE)
             blame[i] /= 1 + blame[i];
-    }
 }
 
 static void transfer_positive(Codec *codec, float **values, int64 count)

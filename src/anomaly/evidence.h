@@ -77,8 +77,10 @@ double fleet_shift(const AutoModel *model, const float *shift, int width, int *s
 void side_blame(const AutoModel *model, const Observation *observation, int width, Side side,
                 const float sizes[SIZES], float *blame);
 
-/* Blame remembers. This brings it below 1 for the sensors that are as expected now. */
-void clear_recovered(const AutoModel *model, const Observation *observation, int width, float *blame);
+/* Blame remembers. While a sensor is far off, this brings it below 1 for those that are not off at
+ * all. */
+void clear_recovered(const AutoModel *model, const Observation *observation, int width,
+                     float *blame);
 
 void auto_model_transfer(Codec *codec, AutoModel *model, int places, int width);
 

@@ -35,7 +35,8 @@ static double *find_covariance(const Norms *norms, const Sample *sample)
             norms_scale(norms, sample->readings + row * width, scaled);
             for (Size i = 0; i < width; i++) {
                 double departure = scaled[i] - norms->place_centres[place * width + i];
-                values[i] = isnan(departure) ? 0 : Max(-MAX_DEPARTURE, Min(departure, MAX_DEPARTURE));
+                values[i] =
+                    isnan(departure) ? 0 : Max(-MAX_DEPARTURE, Min(departure, MAX_DEPARTURE));
             }
             for (Size i = 0; i < width; i++)
                 for (Size j = i; j < width; j++)

@@ -22,6 +22,9 @@
 /* The share of its own threshold that the present must reach, for unrest to tip it. */
 #define MIN_PRESENT 0.5
 
+/* Only the present can raise a score this far, so that an alert clears once that is calm. */
+#define NEAR_MISS 0.8
+
 /* In a fault of the whole fleet, a place keeps a cause of its own from this score on. */
 #define OWN_FAULT 2
 
@@ -72,7 +75,7 @@ static double side_ratio(const AutoModel *model, Side side, const float *sizes)
     return side_evidence(model, side, sizes) / model->thresholds[side];
 }
 
-/* Lasting evidence adds to a score but raises no alarm, so without one the score bends below 1. */
+/* Lasting evidence orders the lower scores, but raises no alarm. */
 static double history_score(const AutoModel *model, const float *sizes)
 {
     double present = side_ratio(model, SIDE_HISTORY, sizes);
@@ -82,7 +85,7 @@ static double history_score(const AutoModel *model, const float *sizes)
 
     if (present >= 1 || (recent >= 1 && present >= MIN_PRESENT))
         return Max(present, recent);
-    return Min(score / sqrt(sqrt(1 + score * score * score * score)), 1 - FLT_EPSILON);
+    return present >= NEAR_MISS ? present : NEAR_MISS * score / sqrt(1 + score * score);
 }
 
 /* Whether the place has gone at least half of the way with the fleet. */
@@ -322,7 +325,8 @@ static void scan_transfer(const Carry *carry, AutoScan *scan, Tracker *tracker)
         codec_int64(carry->codec, &place->gaps[0], 0, MAX_DURATION);
         codec_int64(carry->codec, &place->gaps[1], 0, MAX_DURATION);
         codec_int(carry->codec, &place->missed, 0, SILENT_AFTER);
-        carry_floats(carry, scan->sizes[carry->places[i]], SIZES, 0, FLT_MAX);
+        if (carry->codec->version >= 2)
+            carry_floats(carry, scan->sizes[carry->places[i]], SIZES, 0, FLT_MAX);
     }
 }
 

@@ -5,7 +5,7 @@
 #include "base/job.h"
 #include "base/step.h"
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 
 enum {
     ARG_MODEL,

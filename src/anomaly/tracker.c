@@ -161,7 +161,8 @@ static void take_snapshot(Tracker *tracker, const TelemetrySnapshot *snapshot, i
                                  .scaled = place->scaled,
                                  .week = place->history.week,
                                  .energies = place->energies,
-                                 .ordinary = place->ordinary, .present = place->present,
+                                 .ordinary = place->ordinary,
+                                 .present = place->present,
                                  .repeats = place->repeats};
     observation->snapshot.readings =
         memcpy(place->readings, snapshot->readings, tracker->width * sizeof(double));
@@ -169,7 +170,8 @@ static void take_snapshot(Tracker *tracker, const TelemetrySnapshot *snapshot, i
         observation->has_readings = !isnan(snapshot->readings[i]);
     norms_scale(tracker->norms, snapshot->readings, place->scaled);
     for (int i = 0; tracker->wild != NULL && i < tracker->width; i++)
-        if (fabsf(place->scaled[i] - place->history.trained[i]) > tracker->wild[i])
+        if (snapshot->abnormal ||
+            fabsf(place->scaled[i] - place->history.trained[i]) > tracker->wild[i])
             place->scaled[i] = NAN;
     history_add(&place->history, hour, place->scaled, tracker->work);
 }
@@ -442,7 +444,8 @@ void tracker_transfer(const Carry *carry, Tracker *tracker)
     carry_time(carry, &tracker->fleet_measured);
     codec_int(carry->codec, &tracker->bucket.count, 0, PG_INT32_MAX);
     carry_floats(carry, tracker->middle, width, -FLT_MAX, FLT_MAX);
-    carry_floats(carry, tracker->drift, width, -FLT_MAX, FLT_MAX);
+    if (carry->codec->version >= 2)
+        carry_floats(carry, tracker->drift, width, -FLT_MAX, FLT_MAX);
     carry_floats(carry, tracker->shift, width, -FLT_MAX, FLT_MAX);
     for (int i = 0; i < carry->count; i++) {
         Place *place = &tracker->places[carry->places[i]];
@@ -454,6 +457,6 @@ void tracker_transfer(const Carry *carry, Tracker *tracker)
         carry_readings(carry, place->previous, width, MAX_SCALED);
         carry_floats(carry, place->repeats, width, 0, FLT_MAX);
         carry_floats(carry, place->slow, views * width, -FLT_MAX, FLT_MAX);
-        carry_floats(carry, place->last, views * width, 0, FLT_MAX);
+        carry_floats(carry, place->last, views * width, -FLT_MAX, FLT_MAX);
     }
 }

@@ -55,7 +55,7 @@ typedef struct Tracker Tracker;
 
 /*
  * "across" is NULL for a model of fewer than MIN_FLEET places, which has no fleet views. Training
- * passes the norms' "wild", and then such readings are missing.
+ * passes the norms' "wild", and then such readings are missing, as are those labelled abnormal.
  */
 Tracker *tracker_begin(const Norms *norms, Regression *across, const float *wild,
                        Snapshots *snapshots);
