@@ -61,30 +61,40 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._newest_row IS 'Internal: the time of a monitor''s newest row, if it has a new one';
 
--- Failures may be rare, so only events and telemetry are expected to keep coming.
-CREATE FUNCTION rasfp._feed_left_behind(m rasfp._monitor_row) RETURNS regclass
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+-- Why a monitor that has caught up has nothing to go on, if so. Rows may keep coming that a detector
+-- can't use, or in only some of a predictor's relations; of those, failures may well be rare.
+CREATE FUNCTION rasfp._lack_of_data(store regclass, m rasfp._monitor_row) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET IntervalStyle = postgres
 AS $$
 DECLARE
+    lately timestamptz := m.settled_until - m.max_silence - 2 * rasfp._bucket(m);
     alone rasfp._monitor_row;
     feed regclass;
-    has_rows boolean;
+    is_there boolean;
 BEGIN
-    IF cardinality(rasfp._feeds(m)) = 1 OR m.newest_row IS NULL THEN
-        RETURN NULL;
-    END IF;
-    FOREACH feed IN ARRAY array_remove(ARRAY[m.relation, m.telemetry], NULL) LOOP
-        alone.relation := feed;
-        EXECUTE 'SELECT true FROM ' || rasfp._times_sql(alone, 'ORDER BY %1$I LIMIT 1')
-        INTO has_rows USING m.newest_row - m.max_silence, m.newest_row + '1 us';
-        IF has_rows IS NULL THEN
-            RETURN feed;
+    IF m.last_run - m.heard > m.max_silence THEN
+        RETURN format('%s has had no new row for over %s', m.relation, m.max_silence);
+    ELSIF m.kind = 'detector' AND lately >= m.since THEN
+        EXECUTE format('SELECT true FROM ONLY %s WHERE monitor = $1 AND ts >= $2 AND (alarm OR sensors IS NULL)
+                        ORDER BY ts DESC LIMIT 1', rasfp._beside(store, 'rasfp_scores'))
+        INTO is_there USING m.name, lately;
+        IF is_there IS NULL THEN
+            RETURN format('%s has had no reading of the model''s sensors for over %s', m.relation, m.max_silence);
         END IF;
-    END LOOP;
+    ELSIF cardinality(rasfp._feeds(m)) > 1 AND m.newest_row IS NOT NULL THEN
+        FOREACH feed IN ARRAY array_remove(ARRAY[m.relation, m.telemetry], NULL) LOOP
+            alone.relation := feed;
+            EXECUTE 'SELECT true FROM ' || rasfp._times_sql(alone, 'ORDER BY %1$I LIMIT 1')
+            INTO is_there USING m.newest_row - m.max_silence, m.newest_row + '1 us';
+            IF is_there IS NULL THEN
+                RETURN format('%s has had no new row for over %s', feed, m.max_silence);
+            END IF;
+        END LOOP;
+    END IF;
     RETURN NULL;
 END
 $$;
-COMMENT ON FUNCTION rasfp._feed_left_behind IS 'Internal: a relation that has fallen silent while a monitor''s others go on';
+COMMENT ON FUNCTION rasfp._lack_of_data IS 'Internal: in words, the data that has stopped coming to a monitor';
 
 -- A batch takes about 100,000 rows, and at most a week from its first. A predictor also scores each
 -- scope in each round, whatever the rows, so it takes no more rounds than give a million scores.

@@ -180,29 +180,26 @@ $$;
 COMMENT ON FUNCTION rasfp._announce IS 'Internal: notifies of the alerts that have opened or closed';
 
 -- No score can tell that the whole source has fallen silent.
-CREATE FUNCTION rasfp._watch_for_silence(store regclass, m rasfp._monitor_row, has_new_rows boolean) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET IntervalStyle = postgres
+CREATE FUNCTION rasfp._watch_for_silence(store regclass, m rasfp._monitor_row, lack text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     last_row timestamptz := coalesce(m.newest_row, m.settled_until);
-    quiet regclass := coalesce(rasfp._feed_left_behind(m),
-                               CASE WHEN NOT has_new_rows AND m.last_run - m.heard > m.max_silence THEN m.relation END);
 BEGIN
-    IF quiet IS NULL AND has_new_rows THEN
+    IF lack IS NULL THEN
         EXECUTE format($sql$
             UPDATE ONLY %s SET closed = greatest($2, opened)
             WHERE monitor = ($1).name AND closed IS NULL AND (scope, cause) = ('', 'no data')
             $sql$, rasfp._beside(store, 'rasfp_alerts'))
         USING m, last_row;
-    ELSIF quiet IS NOT NULL
-          AND NOT rasfp._is_silenced(rasfp._silences_after(store, m.name, last_row), '', rasfp._present(m)) THEN
+    ELSIF NOT rasfp._is_silenced(rasfp._silences_after(store, m.name, last_row), '', rasfp._present(m)) THEN
         EXECUTE format($sql$
             INSERT INTO %1$s (id, monitor, scope, cause, opened, last_alarm, held, alarms, reasons, version)
             SELECT gen_random_uuid(), ($1).name, '', 'no data', $2, $2, $2, 1, ARRAY[$3], ($1).version
             WHERE NOT EXISTS (SELECT FROM ONLY %1$s
                               WHERE monitor = ($1).name AND closed IS NULL AND (scope, cause) = ('', 'no data'))
             $sql$, rasfp._beside(store, 'rasfp_alerts'))
-        USING m, last_row, format('%s has had no new row for over %s', quiet, m.max_silence);
+        USING m, last_row, lack;
     END IF;
     PERFORM rasfp._announce(store, m, last_row);
 END

@@ -67,7 +67,6 @@ BEGIN
     m.indexed := rasfp._is_indexed(m);
     m := rasfp._await_writers(m, rasfp._complete_until(m));
     m := rasfp._count_late_rows(store, m);
-    PERFORM rasfp._watch_for_silence(store, m, seen.newest IS NOT NULL);
     m.outcome := 'running';
 END
 $$;
@@ -99,7 +98,7 @@ BEGIN
         SELECT state, rasfp._count_rows($1, ($1).settled_until, $5) FROM step WHERE ts IS NULL
         $sql$, rasfp._beside(store, 'rasfp_scores'),
         CASE m.kind WHEN 'detector' THEN $sql$
-            SELECT ts, location, score, anomalous, cause, CASE WHEN anomalous THEN sensors END, state
+            SELECT ts, location, score, anomalous, cause, CASE WHEN anomalous OR sensors = '{}' THEN sensors END, state
             FROM rasfp._detect_step($2, ($1).relation, $3, $4, $5, 5) $sql$
         ELSE $sql$
             SELECT ts, scope, probability, alarm, NULL::text, NULL::text[], state
@@ -184,6 +183,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     goal timestamptz := least(m.target, m.newest_row + '1 us');
+    lack text;
 BEGIN
     IF m.settled_until < goal THEN
         m := rasfp._score_batch(store, m, rasfp._batch_end(store, m, goal), true);
@@ -193,10 +193,12 @@ BEGIN
     END IF;
     m.outcome := CASE WHEN m.settled_until < goal AND clock_timestamp() < deadline THEN 'running'
                       WHEN m.settled_until < goal THEN 'unfinished'
-                      WHEN rasfp._feed_left_behind(m) IS NOT NULL THEN 'silent'
                       WHEN m.target < m.offered THEN 'waiting' ELSE 'done' END;
-    IF m.outcome IN ('done', 'waiting', 'silent') THEN
+    IF m.outcome IN ('done', 'waiting') THEN
         m.caught_up := m.last_run;
+        lack := rasfp._lack_of_data(store, m);
+        PERFORM rasfp._watch_for_silence(store, m, lack);
+        m.outcome := CASE WHEN lack IS NULL THEN m.outcome ELSE 'silent' END;
     END IF;
 END
 $$;

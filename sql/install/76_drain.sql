@@ -64,7 +64,8 @@ BEGIN
     FOR members IN
         WITH alerted AS MATERIALIZED (
             SELECT rasfp.scope(a.scope, 'node') AS scope, max(a.peak) AS peak
-            FROM rasfp._state_rows(rasfp._beside(monitor.store, 'rasfp_alerts'), NULL::rasfp._alert_row) AS a
+            FROM rasfp._unclosed_rows(rasfp._beside(monitor.store, 'rasfp_alerts'), NULL::rasfp._alert_row, m.name,
+                                      'infinity') AS a
             WHERE a.monitor = m.name AND a.closed IS NULL AND a.cause = ANY (causes)
               AND (a.cause <> 'anomaly' OR a.peak >= min_peak) AND (a.part_of IS NULL OR m.kind = 'predictor')
               AND (a.scope <> '' OR m.settings ->> 'per' = 'machine') AND NOT rasfp._is_silenced(silences, a.scope, present)

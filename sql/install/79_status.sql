@@ -15,7 +15,7 @@ BEGIN ATOMIC
                 CASE state WHEN 'failed' THEN (m).error
                            WHEN 'stopped' THEN 'nothing has called rasfp.run_monitors lately'
                            WHEN 'behind' THEN 'its runs end before they reach the newest rows'
-                           WHEN 'silent' THEN 'no new row has come for over ' || (m).max_silence
+                           WHEN 'silent' THEN 'no new data has come for over ' || (m).max_silence
                            WHEN 'incomplete' THEN 'over a tenth of its recent rows are late, so raise delay'
                            WHEN 'waiting' THEN 'it waits for an open transaction, or for collectors after a restart'
                 END,

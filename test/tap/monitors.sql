@@ -120,6 +120,12 @@ CALL feed('fed_sensors', 'sensors', '2025-01-09 12:01', '2025-01-10 00:01');
 CALL rasfp.run_monitors('d');
 SELECT is(count(*), 4 * 288::bigint, 'a detector''s new version loses no bucket') FROM rasfp.monitor_scores('d');
 
+INSERT INTO fed_sensors (ts, location) SELECT ts, location FROM sensors WHERE ts BETWEEN '2025-01-10 00:05' AND '2025-01-10 02:00';
+CALL rasfp.run_monitors('d');
+SELECT results_eq($$SELECT s.state, a.state, a.reasons[1] LIKE '%no reading of the model''s sensors%' FROM rasfp.status AS s, rasfp.alerts AS a
+                    WHERE (s.name, a.monitor, a.cause) = ('d', 'd', 'no data')$$,
+                  $$VALUES ('silent', 'open', true)$$, 'rows without readings are no data');
+
 -- One failure does not stop the rest, and a name that has passed to another table is not read.
 SELECT throws_like('DROP TABLE fed_sensors', '%other objects depend on it', 'a source is not dropped by accident');
 DROP TABLE fed_sensors CASCADE;
