@@ -201,6 +201,9 @@ Datum rasfp_reliability(PG_FUNCTION_ARGS)
 
     failure_arguments(fcinfo, FAILURE_KIND, &source);
     source.period.until = period.until;
+    /* Messages take most of a read, and only a kind needs them. */
+    if (grouping == BY_NOTHING && PG_ARGISNULL(FAILURE_KIND))
+        source.ignored_columns |= 1 << EVENT_MESSAGE;
     EventLog *log = event_log_read(&source);
     Incidents incidents = incidents_find(log, gap);
 

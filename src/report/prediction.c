@@ -41,9 +41,8 @@ static void put_scores(StringInfo out, Facts *methods)
         cell(&table, "%s", say_figure(number_in(method, "false_alarms_per_day")));
     }
     put_table_end(&table);
-    put(out,
-        "<p class=\"aside\">recent_failure alarms after a failure, event_count when the log is "
-        "busy, and always whenever it may.</p>");
+    put(out, "<p class=\"aside\">The rule <q>recent_failure</q> alarms after a failure, "
+             "<q>event_count</q> when the log is busy, and <q>always</q> at every moment.</p>");
 }
 
 static void put_tradeoff(StringInfo out, Facts *methods, Facts *curve)

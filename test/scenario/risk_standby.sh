@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# risk and a predictor's step on a streaming standby, as a role that may only read.
+# risk, a predictor's step, a report and a series on a streaming standby, as a role that may only read.
 set -euo pipefail
 . scripts/server.sh
 . test/include/tap.sh
@@ -40,6 +40,10 @@ check "and the primary's answer" "$(sql -c "SELECT r $risk")" "$(sql -p 5433 -U 
 
 step="SELECT md5(string_agg(s::text, ',')) FROM raised, rasfp._predict_step(rasfp.model('m'), 'log', NULL, at, at + '1 day') AS s"
 check "a step gives the same there" "$(sql -c "$step")" "$(sql -p 5433 -U viewer -c "$step")"
+for call in "report('log', predictor => 'm', since => '2025-02-20')" "event_series('log', '2025-02-01', '2025-03-01')"; do
+    query="SELECT md5(string_agg(r::text, ',')) FROM rasfp.$call AS r"
+    check "and so does ${call%%(*}" "$(sql -c "$query")" "$(sql -p 5433 -U viewer -c "$query")"
+done
 check "a role that may not read the log gets nothing from it" "ERROR:  permission denied for table log" \
     "$(sql -p 5433 -U outsider -c "SELECT r $risk" 2>&1 | head -1)"
 finish
