@@ -69,7 +69,7 @@ DECLARE
 BEGIN
     EXECUTE format($sql$
         SELECT array_agg(DISTINCT t.relation)
-        FROM rasfp._state_tables($2, $3) AS t, rasfp._state_rows(t.relation, NULL::%s) AS r
+        FROM rasfp._state_tables($2, $3) AS t, rasfp._state_rows(t.relation, NULL::%s, $1::text) AS r
         WHERE has_table_privilege(t.relation, 'UPDATE') AND r.id = $1
         GROUP BY t.is_own ORDER BY t.is_own DESC LIMIT 1
         $sql$, layout)

@@ -7,6 +7,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -77,10 +78,15 @@ static void put_by_key(FunctionCallInfo fcinfo, Rows *rows, Relation table)
     int count = 0;
 
     if (!PG_ARGISNULL(ARG_KEY)) {
-        columns[count] =
-            stored_column(table, NameStr(TupleDescAttr(rows->set->setDesc, 0)->attname), TEXTOID);
-        add_key(&search, table, columns[count++], BTEqualStrategyNumber, F_TEXTEQ,
-                PointerGetDatum(PG_GETARG_TEXT_PP(ARG_KEY)));
+        Form_pg_attribute first = TupleDescAttr(rows->set->setDesc, 0);
+        bool is_id = first->atttypid == UUIDOID;
+        text *key = PG_GETARG_TEXT_PP(ARG_KEY);
+
+        columns[count] = stored_column(table, NameStr(first->attname), is_id ? UUIDOID : TEXTOID);
+        add_key(&search, table, columns[count++], BTEqualStrategyNumber,
+                is_id ? F_UUID_EQ : F_TEXTEQ,
+                is_id ? DirectFunctionCall1(uuid_in, CStringGetDatum(text_to_cstring(key)))
+                      : PointerGetDatum(key));
     }
     if (!PG_ARGISNULL(ARG_SINCE) || !PG_ARGISNULL(ARG_UNTIL))
         columns[count++] = stored_column(table, "ts", TIMESTAMPTZOID);

@@ -150,6 +150,17 @@ SELECT throws_like($$SELECT rasfp.drain_list('whole', causes => '{fleet}')$$, 'u
 SELECT throws_like($$SELECT rasfp.add_silence('whole', NULL, 'infinity')$$, 'a silence needs a scope%', 'a null is not the machine');
 SELECT throws_like($$SELECT rasfp.add_silence('whole', 'r1', '2020-01-01')$$, 'a silence must end after it starts%', 'a silence in the past');
 
+-- Alerts pile up for a year, so finding one must not read the rest.
+CREATE FUNCTION rows_read() RETURNS bigint
+RETURN (SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'rasfp_alerts');
+BEGIN;
+INSERT INTO rasfp_alerts (id, monitor, scope, cause, closed) SELECT gen_random_uuid(), 'whole', 'old', 'anomaly', minute(0) FROM generate_series(1, 5000);
+SELECT id, rows_read() AS before FROM rasfp_alerts LIMIT 1 \gset
+SELECT rasfp.acknowledge_alert(:'id'), drain(1) \gset
+SELECT rows_read() - :before AS rows_read \gset
+ROLLBACK;
+SELECT ok(:rows_read BETWEEN 1 AND 20, 'acknowledging and draining read only the alerts that they need');
+
 -- Roles
 CREATE ROLE viewer;
 CREATE ROLE oncall;
