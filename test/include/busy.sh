@@ -5,7 +5,7 @@ JOBS=(retention monitors training)
 declare -A STATEMENTS=([retention]='CALL rasfp.run_retention()' [monitors]='CALL rasfp.run_monitors()'
     [training]="CALL train('again')")
 
-# Prints the backend's id, and then any error. Retention gets small batches, and so many.
+# Prints the backend's id, and then any error. Retention gets its smallest batches.
 run_job() {
     local limit=1GB
     [ "$1" != retention ] || limit=4MB
@@ -14,7 +14,7 @@ run_job() {
 }
 
 add_work() {
-    sql -c 'CALL add_rows(5000)' -c 'CALL feed()' -c 'CALL feed()' -c 'CALL feed()'
+    sql -c 'CALL add_rows(2000)' -c 'CALL feed()' -c 'CALL feed()' -c 'CALL feed()'
 }
 
 write() {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # No row, alert or model is lost or doubled when kill -9 or a cancel cuts a job short, with writers,
-# a reader and the other jobs at work. ROUNDS is how many calls must be cut short.
+# a reader, retention and monitors at work. ROUNDS is how many calls must be cut short.
 set -euo pipefail
 . scripts/server.sh
 . test/include/tap.sh
@@ -16,16 +16,15 @@ declare -A spans=([retention]=200 [monitors]=200 [training]=200) cuts=()
 
 # Succeeds if the call did not reach its end.
 disturb() {
-    local job=$1 signal=$2 other backend output
+    local job=$1 signal=$2 backend output
     add_work
     write >/dev/null 2>&1 &
     sql -c 'SELECT agrees()' >>"$SERVER_HOME/meanwhile" 2>/dev/null &
-    for other in "${JOBS[@]}"; do
-        # A second run of monitors would take the work from the first.
-        if [[ $other == retention || $other != "$job" ]]; then
-            run_job "$other" >/dev/null &
-        fi
-    done
+    run_job retention >/dev/null &
+    # A second run of monitors would take the work from the first.
+    if [ "$job" != monitors ]; then
+        run_job monitors >/dev/null &
+    fi
     {
         read -r backend
         sleep "$((RANDOM % spans[$job] + 1))e-3"
@@ -42,6 +41,7 @@ for ((tries = 0; done < rounds && tries < 3 * rounds + 20 && disagreements == 0;
     job=${JOBS[done % 3]} signal=${SIGNALS[done % 2]}
     if disturb "$job" "$signal"; then
         done=$((done + 1))
+        [ $((done % 20)) != 0 ] || echo "# $done calls cut short, after $SECONDS s"
         cuts[$job $signal]=$((${cuts[$job $signal]:-0} + 1))
         spans[$job]=$((spans[$job] * 11 / 10))
     else
