@@ -10,7 +10,6 @@
 #include "base/job.h"
 #include "base/json.h"
 #include "base/memory.h"
-#include "base/slices.h"
 
 Detector *detector_argument(FunctionCallInfo fcinfo, int argument)
 {
@@ -87,17 +86,13 @@ Snapshots *open_for_scoring(const Detector *detector, Oid telemetry, Period peri
     return snapshots;
 }
 
-static int64 history_argument(FunctionCallInfo fcinfo, const Detector *detector, int64 margin)
-{
-    return PG_ARGISNULL(SCORED_HISTORY) ? detector_reach(detector) + margin
-                                        : duration_argument(fcinfo, SCORED_HISTORY, "history", 0);
-}
-
 Scoring scoring_arguments(FunctionCallInfo fcinfo, Detector *detector, int64 margin)
 {
     Oid telemetry = DatumGetObjectId(required_argument(fcinfo, SCORED_TELEMETRY, "telemetry"));
     Period period = period_arguments(fcinfo, SCORED_SINCE);
-    int64 history = history_argument(fcinfo, detector, margin);
+    int64 history = PG_ARGISNULL(SCORED_HISTORY)
+                        ? detector_reach(detector) + margin
+                        : duration_argument(fcinfo, SCORED_HISTORY, "history", 0);
 
     return (Scoring){detector, open_for_scoring(detector, telemetry, period, history),
                      period.since};
@@ -183,39 +178,18 @@ void put_findings(FunctionCallInfo fcinfo, int max_sensors_argument, Rows *rows,
     detector_scan(&pass);
 }
 
-/* Every slice tracks the places from the same first row, so that no score depends on the cuts. */
-static void detect_slice(FunctionCallInfo fcinfo, Rows *rows, Period slice)
-{
-    MemoryContext job = job_begin();
-    Scoring scoring = scoring_arguments(fcinfo, detector_argument(fcinfo, SCORED_MODEL), 0);
-    Snapshots *snapshots = scoring.snapshots;
-
-    if (slice.since != scoring.since)
-        scoring.since = Max(scoring.since, snapshot_bucket(&snapshots->settings, slice.since));
-    if (slice.until != period_arguments(fcinfo, SCORED_SINCE).until)
-        snapshots_end_before(snapshots, slice.until);
-    put_findings(
-        fcinfo, SCORED_ARGUMENTS, rows,
-        (Pass){.detector = scoring.detector, .snapshots = snapshots, .since = scoring.since});
-    snapshots_close(snapshots);
-    job_end(job);
-}
-
 PG_FUNCTION_INFO_V1(rasfp_detect);
 Datum rasfp_detect(PG_FUNCTION_ARGS)
 {
     Rows *rows = rows_begin(fcinfo);
     MemoryContext job = job_begin();
-    const Detector *detector = detector_argument(fcinfo, SCORED_MODEL);
-    CutRule rule = {
-        .relations = {DatumGetObjectId(required_argument(fcinfo, SCORED_TELEMETRY, "telemetry"))},
-        .period = period_arguments(fcinfo, SCORED_SINCE),
-        .history = history_argument(fcinfo, detector, 0),
-        /* The second slice must catch up, and a third would repeat more work than it saved. */
-        .most_slices = detector->settings.method == DETECTOR_AUTO ? 2 : 1,
-        .taper = 0.7};
+    Scoring scoring = scoring_arguments(fcinfo, detector_argument(fcinfo, SCORED_MODEL), 0);
 
-    put_slices(fcinfo, rows, &(Slicing){rule, .same_reads = true, .score = detect_slice});
+    put_findings(fcinfo, SCORED_ARGUMENTS, rows,
+                 (Pass){.detector = scoring.detector,
+                        .snapshots = scoring.snapshots,
+                        .since = scoring.since});
+    snapshots_close(scoring.snapshots);
     job_end(job);
     return (Datum)0;
 }

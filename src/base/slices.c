@@ -10,7 +10,6 @@
 #include "storage/buffile.h"
 #include "storage/sharedfileset.h"
 #include "utils/datum.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 #include "base/job.h"
@@ -78,8 +77,6 @@ static void score_as_worker(FunctionCallInfo fcinfo, Rows *rows, const Slicing *
     BufFile *file = BufFileCreateFileSet(&call->files.fs, file_name(slice));
 
     assigned = NULL;
-    if (slicing->same_reads)
-        client_min_messages = ERROR;
     rows->keep = write_row;
     rows->keep_state = file;
     slicing->score(fcinfo, rows, slice_of(call, slice));

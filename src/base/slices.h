@@ -10,7 +10,6 @@
 
 typedef struct Slicing {
     CutRule rule;
-    bool same_reads; /* every slice reads the same rows, so the first gives all the notices */
 
     /* Puts the rows of one slice. It may find only fcinfo's arguments the same in each process. */
     void (*score)(FunctionCallInfo fcinfo, Rows *rows, Period slice);

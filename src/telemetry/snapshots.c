@@ -55,7 +55,6 @@ typedef struct Aligner {
     int *due;                /* the places with a row in the bucket */
     int due_count, due_sent;
     uint64 sent;
-    TimestampTz end; /* no bucket from this one on is sent */
 
     TelemetrySnapshot snapshot;
     double *values;
@@ -225,7 +224,6 @@ static Snapshots *open_with(const Oid *relations, int relation_count, Period per
     if (settings->is_unchecked)
         check_spelling(relations, readings, settings);
     aligner->readings = readings;
-    aligner->end = DT_NOEND;
     snapshots->settings = *settings;
     snapshots->settings.is_unchecked = false;
     snapshots->has_place = readings->has_place && !settings->whole_machine;
@@ -345,11 +343,6 @@ void snapshots_label(Snapshots *snapshots, Oid events)
     snapshots->has_labels = true;
 }
 
-void snapshots_end_before(Snapshots *snapshots, TimestampTz time)
-{
-    snapshots->aligner->end = snapshot_bucket(&snapshots->settings, time);
-}
-
 void snapshots_rewind(Snapshots *snapshots)
 {
     Aligner *aligner = snapshots->aligner;
@@ -399,7 +392,7 @@ static bool take_bucket(Snapshots *snapshots)
     Aligner *aligner = snapshots->aligner;
     int64 step = snapshots->settings.step;
 
-    if (aligner->ahead == NULL || aligner->ahead->time >= aligner->end)
+    if (aligner->ahead == NULL)
         return false;
     aligner->snapshot.bucket = snapshot_bucket(&snapshots->settings, aligner->ahead->time);
     aligner->due_count = aligner->due_sent = 0;

@@ -128,9 +128,6 @@ const TelemetrySnapshot *snapshots_next(Snapshots *snapshots);
 /* A sensor's name without the place that the whole machine's snapshots put before it. */
 const char *placeless_name(const Snapshots *snapshots, int sensor);
 
-/* Leaves out the bucket that holds a finite time, and all later ones. */
-void snapshots_end_before(Snapshots *snapshots, TimestampTz time);
-
 /* Starts again, without reading the relations again. */
 void snapshots_rewind(Snapshots *snapshots);
 

@@ -1,17 +1,12 @@
--- predict and detect give the same rows, in the same order, with workers as without.
+-- predict gives the same rows, in the same order, with workers as without.
 SELECT no_plan();
 SET client_min_messages = warning;
 
 CREATE TABLE events AS SELECT * FROM rasfp.simulate_events(15000, duration => '40 days', racks => 3, incidents => 150);
-CREATE TABLE telemetry AS
-SELECT ts + (hashtext(location) % 20) * interval '1 s' AS ts, location, cpu0_temp, cpu1_temp, fan0, total_power
-FROM rasfp.simulate_telemetry(6, duration => '12 days', step => '10 min', faults => 12, healthy => '3 days')
-WHERE location > (SELECT min(location) FROM rasfp.simulate_telemetry(6, duration => '1 h')) OR ts < '2025-01-06';
-ANALYZE events, telemetry;
+ANALYZE events;
 SELECT count(*) FROM (VALUES ('blend', 'machine', '{}'), ('boosting', 'rack', '{}'), ('period', 'rack', '{}'),
                              ('recent_failure', 'midplane', '{}'), ('cnn', 'machine', '{"epochs": 1}')) AS m (method, per, options),
      rasfp.train_predictor(method, 'events', method, per => per, until => '2025-01-25', options => options::jsonb) \gset
-SELECT count(*) FROM rasfp.train_detector('nodes', 'telemetry', until => '2025-01-04') \gset
 
 -- Whether a worker read a row. It has no other way to tell than an error.
 CREATE FUNCTION process() RETURNS integer LANGUAGE internal STABLE PARALLEL SAFE AS 'pg_backend_pid';
@@ -22,7 +17,6 @@ BEGIN
 END $$;
 SELECT set_config('test.leader', pg_backend_pid()::text, false) \gset
 CREATE VIEW watched_events AS SELECT * FROM events WHERE in_leader();
-CREATE VIEW watched_telemetry AS SELECT * FROM telemetry WHERE in_leader();
 
 CREATE FUNCTION digest(call text, workers integer) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -38,14 +32,10 @@ RETURN ok(digest(call, 3) = digest(call, 0), coalesce(name, call));
 SELECT lives_ok($$SELECT rasfp.predict('blend', 'watched_events')$$, 'a small table gets no worker');
 SET parallel_setup_cost = 10;
 SELECT throws_ok($$SELECT rasfp.predict('blend', 'watched_events')$$, 'read by a worker');
-SELECT throws_ok($$SELECT rasfp.detect('nodes', 'watched_telemetry')$$, 'read by a worker');
-SELECT lives_ok($$SELECT rasfp.detect('nodes', 'watched_telemetry', '2025-01-11')$$, 'nor does a period that is mostly history');
 SELECT lives_ok($$SELECT digest('predict(''blend'', ''watched_events'')', 0)$$, 'nor a session that allows none');
 
 SELECT agrees(format('predict(%L, ''events''%s)', name, period))
 FROM rasfp.models, unnest(ARRAY['', $$, '2025-01-12 03:07', '2025-03-01'$$]) AS period WHERE kind = 'predictor';
-SELECT agrees(format('detect(''nodes'', ''telemetry''%s)', rest))
-FROM unnest(ARRAY['', $$, '2025-01-04 00:00:07', '2025-01-11 12:03'$$, $$, '2025-01-08', history => '1 day', max_sensors => 1$$]) AS rest;
 
 -- An alarm that never ends stands across every cut.
 CREATE TABLE restless AS
