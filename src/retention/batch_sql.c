@@ -12,8 +12,9 @@
 #include "base/job.h"
 #include "base/memory.h"
 #include "retention/batch_sql.h"
+#include "retention/loader_sql.h"
 #include "retention/ordering.h"
-#include "retention/values_sql.h"
+#include "retention/storage_sql.h"
 #include "telemetry/columns.h"
 
 #define WHAT "a batch of rows"
@@ -107,7 +108,8 @@ Cells *batch_column(const LoadedBatch *loaded, const char *name)
     return NULL;
 }
 
-const Cells *as_strings(const Cells *cells, int rows)
+/* The column if it holds text, one that prints its integers, or else NULL. */
+static const Cells *as_strings(const Cells *cells, int rows)
 {
     if (cells == NULL || cells->storage == STORE_CHARACTERS || cells->storage == STORE_PRINTED)
         return cells;

@@ -36,9 +36,6 @@ LoadedBatch *batch_load(const Layout *layout, BatchQuery query);
 /* NULL if the query had no such column. */
 Cells *batch_column(const LoadedBatch *loaded, const char *name);
 
-/* The column if it holds text, one that prints its integers, or else NULL. */
-const Cells *as_strings(const Cells *cells, int rows);
-
 /* Gives enums' values the names that chunks know them by. Call it last before packing. */
 void use_stored_labels(LoadedBatch *loaded);
 

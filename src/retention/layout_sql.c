@@ -12,7 +12,7 @@
 #include "base/errors.h"
 #include "base/rows.h"
 #include "retention/layout_sql.h"
-#include "retention/values_sql.h"
+#include "retention/storage_sql.h"
 
 static const LayoutColumn ORIGIN_COLUMNS[] = {
     {.content = CONTENT_CHUNK, .name = "archive_chunk", .type = INT8OID},

@@ -15,7 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "retention/pruning_sql.h"
-#include "retention/values_sql.h"
+#include "retention/storage_sql.h"
 
 #define EVERYTHING ((Range){PG_INT64_MIN, PG_INT64_MAX})
 #define NOTHING ((Range){PG_INT64_MAX, PG_INT64_MIN})

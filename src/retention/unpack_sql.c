@@ -5,6 +5,7 @@
 
 #include "base/errors.h"
 #include "retention/batch.h"
+#include "retention/storage_sql.h"
 #include "retention/unpack_sql.h"
 #include "retention/values_sql.h"
 
