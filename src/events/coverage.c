@@ -6,13 +6,11 @@
 #include "events/coverage.h"
 
 #define MIN_ROWS_WITH_STRAYS 20
-#define ROWS_PER_STRAY 200
 #define MAX_STRAYS 1000
 
-/* A silence this long, next to a log of this length, is no part of it. */
-static bool is_chasm(TimestampTz from, TimestampTz to, double length)
+bool is_chasm(TimestampTz from, TimestampTz to, double length)
 {
-    return period_length((Period){from, to}) > Max(length / 4, 7.0 * USECS_PER_DAY);
+    return period_length((Period){from, to}) > Max(length / 4, (double)LONG_SILENCE);
 }
 
 Period log_body(const EventLog *log, Period within)
@@ -27,7 +25,7 @@ Period log_body(const EventLog *log, Period within)
         return watched;
 
     int64 count = last - first + 1;
-    int64 strays = count < MIN_ROWS_WITH_STRAYS ? 0 : Min(2 + count / ROWS_PER_STRAY, MAX_STRAYS);
+    int64 strays = count < MIN_ROWS_WITH_STRAYS ? 0 : Min(most_strays(count), MAX_STRAYS);
     Period body = {event_time(store, first + strays), event_time(store, last - strays)};
     double length = period_length(body);
     TimestampTz next;

@@ -3,11 +3,10 @@
 #include "utils/timestamp.h"
 
 #include "base/errors.h"
+#include "events/coverage.h"
 #include "predict/watch.h"
 
 #define MAX_PREDICTOR_SENSORS 2000
-#define LONG_SILENCE (7 * USECS_PER_DAY)
-#define SNAPSHOTS_PER_STRAY 200
 
 Snapshots *predictor_telemetry(Oid relation, const Settings *settings, Period period,
                                bool may_be_empty)
@@ -33,9 +32,9 @@ typedef struct Run {
     int64 count;
 } Run;
 
-static bool is_chasm(const Run *earlier, double length)
+static bool ends_at_chasm(const Run *earlier, double length)
 {
-    return period_length((Period){earlier[0].period.until, earlier[1].period.since}) > length / 4;
+    return is_chasm(earlier[0].period.until - 1, earlier[1].period.since, length);
 }
 
 /* From a stray, every scope would be judged for decades. */
@@ -57,16 +56,16 @@ Period telemetry_body(Snapshots *telemetry)
     if (count == 0)
         return (Period){0};
 
-    int64 end = last, few = 2 + count / SNAPSHOTS_PER_STRAY;
+    int64 end = last, few = most_strays(count);
     for (int64 left = few; first < last && (left -= runs[first].count) >= 0;)
         first++;
     for (int64 left = few; first < last && (left -= runs[last].count) >= 0;)
         last--;
 
     double length = period_length((Period){runs[first].period.since, runs[last].period.until});
-    while (first > 0 && !is_chasm(&runs[first - 1], length))
+    while (first > 0 && !ends_at_chasm(&runs[first - 1], length))
         first--;
-    while (last < end && !is_chasm(&runs[last], length))
+    while (last < end && !ends_at_chasm(&runs[last], length))
         last++;
 
     Period body = {runs[first].period.since, runs[last].period.until};
