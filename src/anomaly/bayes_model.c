@@ -116,8 +116,10 @@ static void transfer_levels(Codec *codec, Levels *levels, const BayesNet *net, i
     }
 }
 
-static void transfer(Codec *codec, BayesModel *model)
+static void transfer(Codec *codec, void *value)
 {
+    BayesModel *model = value;
+
     bayes_transfer(codec, &model->net);
     model->levels = codec_array(codec, model->levels, model->net->node_count, sizeof(Levels));
     for (int node = 0; node < model->net->node_count; node++)
@@ -126,20 +128,12 @@ static void transfer(Codec *codec, BayesModel *model)
 
 bytea *bayes_model_encode(BayesModel *model)
 {
-    Codec codec = codec_writer(STORED_NETWORK, FORMAT_VERSION);
-
-    transfer(&codec, model);
-    return codec_seal(&codec);
+    return codec_encode(STORED_NETWORK, FORMAT_VERSION, transfer, model);
 }
 
 BayesModel *bayes_model_decode(const bytea *value)
 {
-    Codec codec = codec_reader(value, STORED_NETWORK, FORMAT_VERSION);
-    BayesModel *model = palloc0(sizeof(BayesModel));
-
-    transfer(&codec, model);
-    codec_expect_end(&codec);
-    return model;
+    return codec_decode(value, STORED_NETWORK, FORMAT_VERSION, transfer, sizeof(BayesModel));
 }
 
 void bayes_model_describe(StringInfo json, const BayesModel *model)

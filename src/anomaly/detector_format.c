@@ -34,8 +34,9 @@ DetectorSettings detector_settings(DetectorMethod method, uint64 seed, Options *
     return s;
 }
 
-static void detector_transfer(Codec *codec, Detector *detector)
+static void detector_transfer(Codec *codec, void *value)
 {
+    Detector *detector = value;
     DetectorSettings *s = &detector->settings;
 
     codec_enum(codec, &s->method, DETECTOR_METHODS);
@@ -70,20 +71,13 @@ static void detector_transfer(Codec *codec, Detector *detector)
 
 bytea *detector_encode(Detector *detector)
 {
-    Codec codec = codec_writer(STORED_DETECTOR, FORMAT_VERSION);
-
-    detector_transfer(&codec, detector);
-    return codec_seal(&codec);
+    return codec_encode(STORED_DETECTOR, FORMAT_VERSION, detector_transfer, detector);
 }
 
 Detector *detector_decode(const bytea *value)
 {
-    Codec codec = codec_reader(value, STORED_DETECTOR, FORMAT_VERSION);
-    Detector *detector = palloc0(sizeof(Detector));
-
-    detector_transfer(&codec, detector);
-    codec_expect_end(&codec);
-    return detector;
+    return codec_decode(value, STORED_DETECTOR, FORMAT_VERSION, detector_transfer,
+                        sizeof(Detector));
 }
 
 void detector_describe(StringInfo json, const Detector *detector)

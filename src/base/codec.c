@@ -162,6 +162,25 @@ void codec_expect_end(Codec *codec)
     codec_require(codec, bytes_left(codec) == 0, "bytes follow its end");
 }
 
+bytea *codec_encode(StoredKind kind, int version, Transfer format, void *value)
+{
+    Codec codec = codec_writer(kind, version);
+
+    format(&codec, value);
+    return codec_seal(&codec);
+}
+
+void *codec_decode(const bytea *stored, StoredKind kind, int newest_version, Transfer format,
+                   Size size)
+{
+    Codec codec = codec_reader(stored, kind, newest_version);
+    void *value = palloc0(size);
+
+    format(&codec, value);
+    codec_expect_end(&codec);
+    return value;
+}
+
 void codec_bool(Codec *codec, bool *value)
 {
     uint8 byte = !codec->reading && *value;

@@ -42,6 +42,12 @@ bytea *codec_seal(Codec *codec);
 Codec codec_reader(const bytea *value, StoredKind kind, int newest_version);
 void codec_expect_end(Codec *codec);
 
+/* A whole value, through the function that describes its format. Decoding starts from zeroes. */
+typedef void (*Transfer)(Codec *codec, void *value);
+bytea *codec_encode(StoredKind kind, int version, Transfer format, void *value);
+void *codec_decode(const bytea *stored, StoredKind kind, int newest_version, Transfer format,
+                   Size size);
+
 /* The name of the kind that an intact envelope holds. */
 const char *stored_kind_name(const bytea *value);
 

@@ -48,8 +48,10 @@ static void count_rows(Templates *templates, Span text, int64 rows)
     templates->rows[number] += rows;
 }
 
-static void transfer(Codec *codec, Templates *templates)
+static void transfer(Codec *codec, void *value)
 {
+    Templates *templates = value;
+
     patterns_transfer(codec, &templates->patterns);
     codec_dictionary(codec, &templates->texts, PG_INT32_MAX);
     templates->rows = codec_array(codec, templates->rows, templates->texts->count, sizeof(int64));
@@ -62,20 +64,12 @@ static void transfer(Codec *codec, Templates *templates)
 
 static bytea *store(Templates *templates)
 {
-    Codec codec = codec_writer(STORED_TEMPLATES, FORMAT_VERSION);
-
-    transfer(&codec, templates);
-    return codec_seal(&codec);
+    return codec_encode(STORED_TEMPLATES, FORMAT_VERSION, transfer, templates);
 }
 
 static void *load(const bytea *value)
 {
-    Codec codec = codec_reader(value, STORED_TEMPLATES, FORMAT_VERSION);
-    Templates *templates = palloc0(sizeof(Templates));
-
-    transfer(&codec, templates);
-    codec_expect_end(&codec);
-    return templates;
+    return codec_decode(value, STORED_TEMPLATES, FORMAT_VERSION, transfer, sizeof(Templates));
 }
 
 static Templates *own_state(FunctionCallInfo fcinfo)

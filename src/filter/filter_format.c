@@ -127,8 +127,9 @@ static void places_transfer(Codec *codec, Filter *filter)
     }
 }
 
-static void filter_transfer(Codec *codec, Filter *filter)
+static void filter_transfer(Codec *codec, void *value)
 {
+    Filter *filter = value;
     FilterSettings *settings = &filter->settings;
 
     snapshot_settings_transfer(codec, &settings->snapshots);
@@ -140,26 +141,19 @@ static void filter_transfer(Codec *codec, Filter *filter)
     codec_int64(codec, &filter->fitted.since, MIN_TIMESTAMP, END_TIMESTAMP);
     codec_int64(codec, &filter->fitted.until, filter->fitted.since, END_TIMESTAMP);
     sensors_transfer(codec, filter);
+    if (codec->reading)
+        filter->places = dictionary_create("places");
     places_transfer(codec, filter);
 }
 
 bytea *filter_encode(Filter *filter)
 {
-    Codec codec = codec_writer(STORED_FILTER, FILTER_VERSION);
-
-    filter_transfer(&codec, filter);
-    return codec_seal(&codec);
+    return codec_encode(STORED_FILTER, FILTER_VERSION, filter_transfer, filter);
 }
 
 Filter *filter_decode(const bytea *value)
 {
-    Codec codec = codec_reader(value, STORED_FILTER, FILTER_VERSION);
-    Filter *filter = palloc0(sizeof(Filter));
-
-    filter->places = dictionary_create("places");
-    filter_transfer(&codec, filter);
-    codec_expect_end(&codec);
-    return filter;
+    return codec_decode(value, STORED_FILTER, FILTER_VERSION, filter_transfer, sizeof(Filter));
 }
 
 static void selector_settings_describe(StringInfo json, const SelectorSettings *settings)

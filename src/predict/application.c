@@ -68,7 +68,7 @@ Oid companion_relation(FunctionCallInfo fcinfo, int argument, const char *role, 
 Application application_begin(FunctionCallInfo fcinfo, int failures_argument, Period period)
 {
     Predictor *predictor =
-        predictor_load(DatumGetByteaPP(required_argument(fcinfo, ARG_MODEL, "model")));
+        predictor_decode(DatumGetByteaPP(required_argument(fcinfo, ARG_MODEL, "model")));
     const Settings *settings = &predictor->settings;
     Oid events = DatumGetObjectId(required_argument(fcinfo, ARG_EVENTS, "events"));
     int telemetry_argument = failures_argument + 2;

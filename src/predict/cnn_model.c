@@ -7,8 +7,10 @@
 
 #define FORMAT_VERSION 1
 
-static void cnn_transfer(Codec *codec, Cnn *cnn)
+static void cnn_transfer(Codec *codec, void *value)
 {
+    Cnn *cnn = value;
+
     network_settings_transfer(codec, &cnn->settings.network);
     codec_int(codec, &cnn->settings.vocabulary, 0, MAX_VOCABULARY);
     window_encoding_transfer(codec, &cnn->encoding);
@@ -27,19 +29,13 @@ static void cnn_transfer(Codec *codec, Cnn *cnn)
 
 bytea *cnn_encode(Cnn *cnn)
 {
-    Codec codec = codec_writer(STORED_CNN, FORMAT_VERSION);
-
-    cnn_transfer(&codec, cnn);
-    return codec_seal(&codec);
+    return codec_encode(STORED_CNN, FORMAT_VERSION, cnn_transfer, cnn);
 }
 
 Cnn *cnn_decode(const bytea *value)
 {
-    Codec codec = codec_reader(value, STORED_CNN, FORMAT_VERSION);
-    Cnn *cnn = palloc0(sizeof(Cnn));
+    Cnn *cnn = codec_decode(value, STORED_CNN, FORMAT_VERSION, cnn_transfer, sizeof(Cnn));
 
-    cnn_transfer(&codec, cnn);
-    codec_expect_end(&codec);
     cnn->inputs = budget_array(float, window_input_count(&cnn->encoding), "a model");
     return cnn;
 }

@@ -80,7 +80,7 @@ Datum rasfp_fit_predictor(PG_FUNCTION_ARGS)
     explain_dropped(predictor);
     task_close(&task);
     MemoryContextSwitchTo(caller);
-    bytea *model = predictor_store(predictor);
+    bytea *model = predictor_encode(predictor);
     job_end(job);
     PG_RETURN_BYTEA_P(model);
 }
@@ -88,7 +88,7 @@ Datum rasfp_fit_predictor(PG_FUNCTION_ARGS)
 PG_FUNCTION_INFO_V1(rasfp_predictor_info);
 Datum rasfp_predictor_info(PG_FUNCTION_ARGS)
 {
-    return predictor_describe(predictor_load(PG_GETARG_BYTEA_PP(0)));
+    return predictor_describe(predictor_decode(PG_GETARG_BYTEA_PP(0)));
 }
 
 PG_FUNCTION_INFO_V1(rasfp_predictor_relation);
@@ -105,7 +105,7 @@ Datum rasfp_predictor_relation(PG_FUNCTION_ARGS)
     Oid relation = relation_argument(fcinfo, GIVEN);
 
     if (!PG_ARGISNULL(MODEL) && !PG_ARGISNULL(EVENTS)) {
-        const Settings *settings = &predictor_load(PG_GETARG_BYTEA_PP(MODEL))->settings;
+        const Settings *settings = &predictor_decode(PG_GETARG_BYTEA_PP(MODEL))->settings;
         relation = companion_relation(fcinfo, GIVEN, roles[role],
                                       role == 0 ? settings->failures : settings->maintenance,
                                       PG_GETARG_OID(EVENTS));

@@ -24,8 +24,9 @@ static void transfer_trial(Codec *codec, Trial *trial)
     codec_double(codec, &tally->true_alarms, 0, tally->alarms);
 }
 
-static void transfer(Codec *codec, Predictor *predictor)
+static void transfer(Codec *codec, void *value)
 {
+    Predictor *predictor = value;
     Settings *settings = &predictor->settings;
 
     settings_transfer(codec, settings);
@@ -48,22 +49,14 @@ static void transfer(Codec *codec, Predictor *predictor)
     fit_transfer(codec, &predictor->fit, settings, method_bit(predictor->chosen));
 }
 
-bytea *predictor_store(Predictor *predictor)
+bytea *predictor_encode(Predictor *predictor)
 {
-    Codec codec = codec_writer(STORED_PREDICTOR, FORMAT_VERSION);
-
-    transfer(&codec, predictor);
-    return codec_seal(&codec);
+    return codec_encode(STORED_PREDICTOR, FORMAT_VERSION, transfer, predictor);
 }
 
-Predictor *predictor_load(const bytea *value)
+Predictor *predictor_decode(const bytea *value)
 {
-    Codec codec = codec_reader(value, STORED_PREDICTOR, FORMAT_VERSION);
-    Predictor *predictor = palloc0(sizeof(Predictor));
-
-    transfer(&codec, predictor);
-    codec_expect_end(&codec);
-    return predictor;
+    return codec_decode(value, STORED_PREDICTOR, FORMAT_VERSION, transfer, sizeof(Predictor));
 }
 
 void predictor_probabilities(const Predictor *predictor, const Scores *scores,

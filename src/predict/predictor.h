@@ -28,8 +28,8 @@ typedef struct Predictor {
     Fit fit;
 } Predictor;
 
-bytea *predictor_store(Predictor *predictor);
-Predictor *predictor_load(const bytea *value);
+bytea *predictor_encode(Predictor *predictor);
+Predictor *predictor_decode(const bytea *value);
 
 /* A jsonb object: the settings, the training period and the validation figures. */
 Datum predictor_describe(const Predictor *predictor);

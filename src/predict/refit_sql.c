@@ -17,7 +17,7 @@ Datum rasfp_refit_predictor(PG_FUNCTION_ARGS)
     Predictor *predictor = train_predictor(&applied.task, applied.period);
     task_close(&applied.task);
     MemoryContextSwitchTo(caller);
-    bytea *model = predictor_store(predictor);
+    bytea *model = predictor_encode(predictor);
     job_end(job);
     PG_RETURN_BYTEA_P(model);
 }
