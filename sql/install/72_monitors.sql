@@ -280,9 +280,9 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._pause_monitor IS 'Internal: the work of pause_monitor';
 
-CREATE FUNCTION rasfp.pause_monitor(name text, paused boolean DEFAULT true) RETURNS void
+CREATE FUNCTION rasfp.pause_monitor(monitor text, paused boolean DEFAULT true) RETURNS void
 LANGUAGE sql
-RETURN rasfp._pause_monitor(rasfp._find_monitor(name, current_schemas(false), true), paused);
+RETURN rasfp._pause_monitor(rasfp._find_monitor(monitor, current_schemas(false), true), paused);
 COMMENT ON FUNCTION rasfp.pause_monitor IS 'Makes runs skip a monitor, or with false, take it again';
 
 CREATE FUNCTION rasfp._remove_monitor(full_name text, path name[]) RETURNS void
@@ -307,9 +307,9 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._remove_monitor IS 'Internal: the work of remove_monitor';
 
-CREATE FUNCTION rasfp.remove_monitor(name text) RETURNS void
+CREATE FUNCTION rasfp.remove_monitor(monitor text) RETURNS void
 LANGUAGE sql
-RETURN rasfp._remove_monitor(name, current_schemas(false));
+RETURN rasfp._remove_monitor(monitor, current_schemas(false));
 COMMENT ON FUNCTION rasfp.remove_monitor IS 'Removes a monitor with its scores, alerts and silences';
 
 CREATE VIEW rasfp._monitors AS

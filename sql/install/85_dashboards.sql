@@ -79,9 +79,9 @@ RETURN (SELECT string_agg(replace(tag, ',', ';'), ',' ORDER BY number)
 COMMENT ON FUNCTION rasfp._tags IS 'Internal: the tags of an annotation';
 
 CREATE FUNCTION rasfp.incident_annotations(
-    events regclass, since timestamptz, until timestamptz, gap interval DEFAULT '60 s', per text DEFAULT 'machine',
-    failure_kind text DEFAULT NULL, failures regclass DEFAULT NULL, maintenance regclass DEFAULT NULL,
-    top integer DEFAULT 500)
+    events regclass, since timestamptz, until timestamptz, top integer DEFAULT 500,
+    gap interval DEFAULT '60 s', per text DEFAULT 'machine',
+    failure_kind text DEFAULT NULL, failures regclass DEFAULT NULL, maintenance regclass DEFAULT NULL)
 RETURNS TABLE ("time" timestamptz, timeend timestamptz, text text, tags text)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
