@@ -63,7 +63,7 @@ static int64 staleness_of(Oid relation, TimestampTz newest, TimestampTz as_of)
         scan.select_list = psprintf("pg_catalog.max(%s)", column_as_time(scan.time));
         source_scan(source, &scan, take_time, &newest);
     }
-    return newest == DT_NOBEGIN ? -1 : elapsed(newest, as_of);
+    return newest == DT_NOBEGIN ? -1 : (int64)Min((uint64)as_of - (uint64)newest, PG_INT64_MAX);
 }
 
 static Staleness measure_staleness(const Application *applied, TimestampTz as_of)

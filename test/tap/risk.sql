@@ -76,8 +76,8 @@ WHERE r.scope IS NULL AND p.scope = 'R01';
 SELECT bag_eq($$SELECT scope, last_event IS NULL, probability FROM rasfp.risk('blend', 'one_quiet', '2025-02-20', '{R01,R77,R00-M0-N01,R00}')$$,
               $$SELECT unnest(CASE WHEN scope IS NULL THEN '{R01,R77}' ELSE ARRAY[scope] END), scope IS NULL, probability
                 FROM rasfp.risk('blend', 'one_quiet', '2025-02-20') WHERE scope IS DISTINCT FROM 'R02'$$, 'named scopes get a row each');
-SELECT results_eq($$SELECT scope, last_event, staleness FROM rasfp.risk('machine', 'log', '2026-01-01') WHERE alarm IS NOT NULL$$,
-                  $$SELECT '', NULL::timestamptz, '2026-01-01' - max(ts) FROM log$$, 'long after the last row, staleness still says how long');
+SELECT results_eq($$SELECT scope, last_event, staleness FROM rasfp.risk('machine', 'log', '2046-01-01') WHERE alarm IS NOT NULL$$,
+                  $$SELECT '', NULL::timestamptz, '2046-01-01' - max(ts) FROM log$$, 'long after the last row, staleness still says how long');
 SELECT is_empty($$SELECT FROM models, rasfp.risk(name, 'log', '2020-01-01') WHERE staleness IS NOT NULL OR probability IS NULL$$, 'before the first, it is NULL');
 SELECT is_empty($$SELECT FROM rasfp.risk('blend', 'log', '2025-02-20', '{}')$$, 'no scopes, no rows');
 SELECT results_eq($$SELECT reasons IS NOT NULL FROM rasfp.risk('blend', 'log', '2025-02-20', explain => 2)$$,
