@@ -96,8 +96,8 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._lack_of_data IS 'Internal: in words, the data that has stopped coming to a monitor';
 
--- A batch takes about 100,000 rows, and at most a week from its first. A predictor also scores each
--- scope in each round, whatever the rows, so it takes no more rounds than give a million scores.
+-- A batch takes about 100,000 rows, and at most a week from its first. A predictor also scores on a
+-- clock, whatever the rows, so it takes no more rounds than give a million scores. A first round tells how many.
 CREATE FUNCTION rasfp._batch_end(store regclass, m rasfp._monitor_row, goal timestamptz) RETURNS timestamptz
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$

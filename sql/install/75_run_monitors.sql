@@ -244,6 +244,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '30s' 
 AS $$
 DECLARE
     m rasfp._monitor_row;
+    earlier text;
     hint text;
 BEGIN
     IF rasfp._owner(task.store) = current_user THEN
@@ -258,6 +259,7 @@ BEGIN
                            CASE WHEN m.run_gap IS NOT NULL THEN greatest(3 * m.run_gap, '10 min') END);
         m.last_run := clock_timestamp();
     END IF;
+    earlier := m.outcome;
     BEGIN
         PERFORM rasfp._require_link(task.store, m), rasfp._check_monitor(m);
         IF task.outcome IS NULL THEN
@@ -272,8 +274,12 @@ BEGIN
         m.error := concat_ws('. ', SQLERRM, nullif(hint, ''));
         task.error := m.error;
     END;
-    PERFORM rasfp._store_monitor(task.store, m);
     task.outcome := m.outcome;
+    -- The status must not turn healthy for as long as each run takes.
+    IF (earlier, m.outcome) = ('silent', 'running') THEN
+        m.outcome := earlier;
+    END IF;
+    PERFORM rasfp._store_monitor(task.store, m);
 END
 $$;
 COMMENT ON FUNCTION rasfp._monitor_step IS 'Internal: one transaction of a run of monitors';

@@ -28,7 +28,7 @@ BEGIN ATOMIC
                     WHEN coalesce((m).last_run, (m).added) < lately THEN 'stopped'
                     WHEN (m).last_run IS NULL THEN 'new'
                     WHEN (m).outcome = 'unfinished' OR coalesce((m).caught_up, (m).added) < lately THEN 'behind'
-                    WHEN (m).last_run - (m).heard > (m).max_silence OR (m).outcome = 'silent' THEN 'silent'
+                    WHEN (m).outcome = 'silent' THEN 'silent'
                     WHEN (m).last_run - (m).late_found < '1 hour' THEN (
                         SELECT CASE WHEN 10 * sum(b.late_rows) > sum(b.rows + b.late_rows) THEN 'incomplete' ELSE 'late' END
                         FROM rasfp.monitor_log AS b

@@ -125,6 +125,8 @@ CALL rasfp.run_monitors('d');
 SELECT results_eq($$SELECT s.state, a.state, a.reasons[1] LIKE '%no reading of the model''s sensors%' FROM rasfp.status AS s, rasfp.alerts AS a
                     WHERE (s.name, a.monitor, a.cause) = ('d', 'd', 'no data')$$,
                   $$VALUES ('silent', 'open', true)$$, 'rows without readings are no data');
+SELECT rasfp._monitor_step(('rasfp_monitors', 'd', 'infinity', NULL, NULL)) \gset
+SELECT is((SELECT state FROM rasfp.status WHERE name = 'd'), 'silent', 'also in the middle of a run');
 
 -- One failure does not stop the rest, and a name that has passed to another table is not read.
 SELECT throws_like('DROP TABLE fed_sensors', '%other objects depend on it', 'a source is not dropped by accident');
