@@ -7,7 +7,7 @@ watched() {
         -o "$probe" test/probe/watch.c
     chmod a+rx "$probe"
     # A call that never checks for interrupts would otherwise hold the tests for good.
-    timeout 1h psql -XqAt -v ON_ERROR_STOP=1 -v probe="$probe" -v sanitized="${RASFP_SANITIZED:-0}" \
+    timeout --foreground 1h psql -XqAt -v ON_ERROR_STOP=1 -v probe="$probe" -v sanitized="${RASFP_SANITIZED:-0}" \
         -v scratch="$SERVER_HOME/scratch.sql" -v thorough="${RASFP_THOROUGH:-0}" -f test/probe/watch.sql -f "$1"
 }
 
