@@ -44,6 +44,7 @@ FROM (VALUES
     ('bytea', '', ARRAY(SELECT format('(SELECT model FROM models WHERE name = %L)', name) FROM models)),
     ('text', 'name$|^(model|monitor)$', ARRAY(SELECT quote_literal(name) FROM models) || ARRAY[$$'new'$$, $$'monitor'$$]),
     ('text', '^per$', ARRAY[$$'rack'$$]),
+    ('text', '^sensor$', ARRAY[$$'fan'$$]),
     ('text', '^method$', ARRAY[$$'logistic'$$, $$'auto'$$]),
     ('text', '^new_type$', ARRAY[$$'real'$$]),
     ('text', '^failure_kind$', ARRAY['NULL']),
