@@ -6,7 +6,7 @@ shopt -s nullglob globstar
 cd "$(dirname "$0")/.."
 . scripts/packages.sh
 
-CHECKS=(format tidy shell python build_and_sql)
+CHECKS=(format tidy layers shell python build_and_sql)
 PYTHON_TOOLS=(python=3.11 ruff=0.16 mypy=2.3 psycopg)
 
 check_format() {
@@ -19,6 +19,19 @@ check_tidy() {
     printf '%s\n' src/*/*.c | xargs -P "$(nproc)" -I{} \
         clang-tidy --quiet {} -- -std=gnu11 -fno-caret-diagnostics "${flags[@]}" \
         -Xclang -analyzer-config -Xclang max-nodes=30000 # a seventh of the usual search, for speed
+}
+
+check_layers() {
+    local folder above=() status=0
+    while read -r folder; do
+        above+=(-e "#include \"$folder/")
+        ! grep -E "#include \"($(basename -a src/*/ | paste -sd'|'))/" "src/$folder"/*.[ch] |
+            grep -v "${above[@]}" || status=1
+    done < <(grep -oP '^\| .src/\K\w+' docs/architecture.md)
+    for folder in src/*/; do
+        grep -qF "$folder" docs/architecture.md || { echo "The layout lacks $folder." && status=1; }
+    done
+    return "$status"
 }
 
 check_shell() {
