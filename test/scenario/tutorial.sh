@@ -25,4 +25,8 @@ answer "there are two precursors" 2 '^WARNING\|.*\|[0-9:.]+\|1$'
 answer "the Xid is new" 1 '^WARNING\|gpu\|Xid 63\|.*\|t\|1\|r1/a//cn042$'
 answer "the model beats the rules" 1 'better than every baseline$'
 answer "and saves node-hours" 1 '^predicted\|.*\|[0-9.]+$'
+answer "the risk has an alarm and its reason" 1 '^0\.[0-9]+\|t\|[0-9]+ x WARNING '
+answer "so has each alert" 3 '^2025-.*\|closed\|[0-9]+ x WARNING '
+check "nearly every alert is true" t "$(sql -c "SELECT precision > 0.9 AND missed > 10 FROM rasfp.alert_accuracy('watch')")"
+check "the report is written" 1 "$(grep -c '<title>Cluster</title>' "$folder/cluster.html")"
 finish
