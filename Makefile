@@ -3,7 +3,7 @@ PG_CONFIG ?= pg_config
 RELEASE_GOALS = dist deb test-install test-versions test-upgrade test-kills
 
 # These goals install what is missing and start their own server, so they can't rely on PGXS.
-SELF_CONTAINED = demo test lint bench sanitize fuzz stress psql
+SELF_CONTAINED = demo test lint bench sanitize fuzz stress psql reference
 SELF_CONTAINED += $(RELEASE_GOALS)
 
 ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
@@ -25,6 +25,8 @@ stress:
 	@RASFP_THOROUGH=1 scripts/test.sh safety_$(ONLY)
 psql:
 	@scripts/with-server.sh
+reference:
+	@scripts/with-server.sh psql -XqAt -f scripts/reference.sql -o docs/reference.md
 
 else
 

@@ -32,8 +32,8 @@ finish() {
     [ "$failed_checks" = 0 ]
 }
 
-# The sql blocks of a page.
+# page_sql PAGE [LANGUAGE]: its sql blocks, or those that are marked so.
 page_sql() {
     # shellcheck disable=SC2016  # the backquotes are Markdown's
-    sed -n '/^```sql$/,/^```$/{/^```/!p}' "$1"
+    sed -n '/^```'"${2:-sql}"'$/,/^```$/{/^```/!p}' "$1"
 }

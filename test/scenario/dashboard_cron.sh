@@ -36,4 +36,8 @@ $panel;
 \! psql -XqAt -U keeper -v ON_ERROR_STOP=1 -c "SET lock_timeout = '5 s'" -c "$refresh" -c "SELECT 'refreshed'"
 SQL
 )"
+
+page_sql docs/operations.md 'pgsql cron' | sql -U keeper >/dev/null
+check "the jobs of docs/operations.md are scheduled" "run_monitors run_retention run_retraining" \
+    "$(sql -c "SELECT string_agg(call, ' ' ORDER BY call) FROM cron.job, substring(command FROM 'CALL rasfp.(\\w+)') AS call")"
 finish
