@@ -24,19 +24,22 @@ END;
 COMMENT ON FUNCTION rasfp._shard_tables IS 'Internal: where each part of a relation is';
 
 -- Runs on a shard, with a row of _shard_tables, and returns NULL. postgres_fdw would ship it neither
--- with text arguments nor if it were not called immutable.
+-- with text arguments nor if it were not called immutable. A query on a parent may also reach the
+-- shards of other partitions, which then read another table.
 CREATE FUNCTION rasfp._refuse_live_table(shard jsonb) RETURNS boolean
 LANGUAGE plpgsql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    live regclass := to_regclass(format('%I.%I', shard ->> 'remote_schema', shard ->> 'remote_table'));
+    live_name text := format('%I.%I', shard ->> 'remote_schema', shard ->> 'remote_table');
+    live regclass := CASE WHEN strpos(current_query(), format(' FROM %s WHERE ', live_name)) > 0
+                          THEN to_regclass(live_name) END;
     history name;
 BEGIN
     SELECT t.relname INTO history
     FROM rasfp._history_parts(live) AS parts LEFT JOIN pg_class AS t ON t.oid = parts.history
     WHERE parts.source = live AND parts.archive IS NOT NULL;
     IF FOUND THEN
-        RAISE 'foreign table % leaves out the rows that its shard has archived', shard ->> 'part'
+        RAISE '% leaves out the rows that its shard has archived', shard ->> 'part'
         USING ERRCODE = 'object_not_in_prerequisite_state',
               HINT = format('Read the shard''s history view: give the foreign table the option table_name %L.',
                             coalesce(history, shard ->> 'remote_table' || '_history'));
@@ -47,7 +50,8 @@ $$;
 COMMENT ON FUNCTION rasfp._refuse_live_table IS 'Internal: refuses a shard''s table that has an archive';
 
 -- The column makes postgres_fdw ship the condition, and the subquery keeps this server from
--- evaluating it. The shard does so while it plans, and then reads no row.
+-- evaluating it. The shard does so while it plans, and then reads no row. Most roles may read a
+-- partition only through a parent.
 CREATE FUNCTION rasfp._require_shard_history(foreign_table regclass) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
@@ -55,16 +59,22 @@ DECLARE
     shard record;
 BEGIN
     FOR shard IN
-        SELECT to_jsonb(t) AS described, a.attname
-        FROM rasfp._shard_tables(foreign_table) AS t
-        JOIN pg_class AS c ON c.oid = t.part JOIN pg_attribute AS a ON a.attrelid = t.part
+        SELECT to_jsonb(t) || jsonb_build_object('part', CASE reader.depth WHEN 0 THEN 'foreign table '
+                                                         ELSE 'a partition of ' END || reader.relid) AS described,
+               reader.relid, a.attname,
+               CASE WHEN reader.depth > 0 THEN pg_get_partition_constraintdef(t.part) END AS bounds
+        FROM rasfp._shard_tables(foreign_table) AS t,
+             (SELECT foreign_table AS relid, 0 AS depth
+              UNION ALL SELECT * FROM pg_partition_ancestors(foreign_table) WITH ORDINALITY) AS reader
+        JOIN pg_class AS c ON c.oid = reader.relid JOIN pg_attribute AS a ON a.attrelid = reader.relid
         WHERE t.has_rasfp AND a.attnum > 0 AND NOT a.attisdropped
-          AND has_schema_privilege(c.relnamespace, 'USAGE')
-          AND has_column_privilege(t.part, a.attnum, 'SELECT') AND NOT row_security_active(t.part)
-        LIMIT 1
+          AND has_schema_privilege(c.relnamespace, 'USAGE') AND NOT row_security_active(c.oid)
+          AND CASE reader.depth WHEN 0 THEN has_column_privilege(c.oid, a.attnum, 'SELECT')
+                                ELSE has_table_privilege(c.oid, 'SELECT') END
+        ORDER BY reader.depth LIMIT 1
     LOOP
-        EXECUTE format('SELECT FROM %s WHERE (%I IS NULL) = rasfp._refuse_live_table((SELECT $1))',
-                       foreign_table, shard.attname)
+        EXECUTE format('SELECT FROM %s WHERE (%s) AND (%I IS NULL) = rasfp._refuse_live_table((SELECT $1))',
+                       shard.relid, coalesce(shard.bounds, 'true'), shard.attname)
         USING shard.described;
     END LOOP;
 END
@@ -82,7 +92,7 @@ $$;
 COMMENT ON FUNCTION rasfp._query_texts IS 'Internal: a shard''s half of on_shards';
 
 -- Calls a function of dblink, whichever schema has it. One that gives rows gives texts.
-CREATE FUNCTION rasfp._dblink(action text, link text, argument text DEFAULT NULL) RETURNS SETOF text
+CREATE FUNCTION rasfp._dblink(action text, link text DEFAULT NULL, argument text DEFAULT NULL) RETURNS SETOF text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
@@ -92,13 +102,34 @@ BEGIN
         RAISE 'sending a query to shards needs the extension dblink'
         USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'CREATE EXTENSION dblink;';
     END IF;
-    RETURN QUERY EXECUTE format('SELECT answer::text FROM %s.%I($1%s) AS %s', home, 'dblink_' || action,
-                                CASE WHEN argument IS NOT NULL THEN ', $2' END,
+    RETURN QUERY EXECUTE format('SELECT answer::text FROM %s.%I(%s) AS %s', home, 'dblink_' || action,
+                                CASE WHEN argument IS NOT NULL THEN '$1, $2' WHEN link IS NOT NULL THEN '$1' END,
                                 CASE action WHEN 'get_result' THEN '(answer text)' ELSE 'answer' END)
     USING link, argument;
 END
 $$;
 COMMENT ON FUNCTION rasfp._dblink IS 'Internal: calls a function of dblink';
+
+-- Asks dblink what is open, since a cancel can come between making a connection and noting it.
+CREATE FUNCTION rasfp._close_shards() RETURNS SETOF text
+LANGUAGE sql
+BEGIN ATOMIC
+    SELECT rasfp._dblink('disconnect', link)
+    FROM rasfp._dblink('get_connections') AS links, unnest(links::text[]) AS link
+    WHERE starts_with(link, 'rasfp shard ');
+END;
+COMMENT ON FUNCTION rasfp._close_shards IS 'Internal: closes the connections of on_shards';
+
+CREATE FUNCTION rasfp._shard_send(link text, statement text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF (SELECT sent <> '1' FROM rasfp._dblink('send_query', link, statement) AS sent) THEN
+        RAISE 'lost the connection to %', link USING ERRCODE = 'connection_failure';
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION rasfp._shard_send IS 'Internal: starts a statement on a shard';
 
 -- The result of the statement last sent. It polls because dblink's own wait can't be cancelled.
 CREATE FUNCTION rasfp._shard_answer(link text) RETURNS SETOF text
@@ -117,8 +148,20 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._shard_answer IS 'Internal: waits for a shard''s result';
 
+-- The names of a subquery's columns on a shard, without running it.
+CREATE FUNCTION rasfp._shard_columns(link text, subquery text) RETURNS text
+LANGUAGE sql
+BEGIN ATOMIC
+    SELECT rasfp._shard_send(link, format(
+        'SELECT pg_catalog.array_to_string(ARRAY(SELECT pg_catalog.json_object_keys(pg_catalog.row_to_json(blank.*))), '', '')
+         FROM (SELECT answer.* FROM (SELECT) AS one
+               LEFT JOIN (SELECT * FROM %s AS query LIMIT 0) AS answer ON true) AS blank', subquery));
+    SELECT max(answer) FROM rasfp._shard_answer(link) AS answer;
+END;
+COMMENT ON FUNCTION rasfp._shard_columns IS 'Internal: the columns that a shard would send';
+
 -- Opens a transaction in which times read as they do here, and a cursor "answer" on the query.
-CREATE FUNCTION rasfp._shard_opening(query text, row_type regtype) RETURNS text
+CREATE FUNCTION rasfp._shard_opening(subquery text, is_json boolean, is_row boolean) RETURNS text
 LANGUAGE sql STABLE
 RETURN format(
     'BEGIN %s; SET timezone = %L; SET datestyle = %L; SET intervalstyle = %L; SET extra_float_digits = 3;
@@ -127,12 +170,10 @@ RETURN format(
     CASE WHEN current_setting('transaction_read_only')::boolean THEN 'READ ONLY' END,
     current_setting('timezone'), 'ISO,' || split_part(current_setting('datestyle'), ',', 2),
     current_setting('intervalstyle'),
-    format(E'SELECT (%s)::pg_catalog.text FROM (%s\n) AS answer %s',
-           CASE WHEN row_type = 'jsonb'::regtype THEN 'pg_catalog.to_jsonb(answer.*)'
-                WHEN (SELECT typtype = 'c' FROM pg_catalog.pg_type WHERE oid = row_type) THEN 'ROW(answer.*)'
+    format('SELECT (%s)::pg_catalog.text FROM %s AS answer %s',
+           CASE WHEN is_json THEN 'pg_catalog.to_jsonb(answer.*)' WHEN is_row THEN 'ROW(answer.*)'
                 ELSE 'answer.rasfp_first' END,
-           rtrim(query, E'; \t\r\n'),
-           CASE WHEN row_type <> 'jsonb'::regtype THEN '(rasfp_first)' END));
+           subquery, CASE WHEN NOT is_json THEN '(rasfp_first)' END));
 COMMENT ON FUNCTION rasfp._shard_opening IS 'Internal: what on_shards first sends to a shard';
 
 CREATE FUNCTION rasfp.on_shards(relation regclass, query text, row_type anyelement)
@@ -141,6 +182,10 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     next_batch CONSTANT text := 'FETCH 5000 FROM answer';
+    subquery CONSTANT text := format(E'(%s\n)', rtrim(query, E'; \t\r\n'));
+    is_row CONSTANT boolean := (SELECT typtype = 'c' FROM pg_type WHERE oid = pg_typeof(row_type));
+    columns text;
+    first_columns text;
     outsider regclass;
     servers name[];
     links text[] := ARRAY[]::text[];
@@ -157,14 +202,25 @@ BEGIN
               HINT = 'Pass a partitioned table whose partitions are all on postgres_fdw servers.';
     END IF;
 
+    PERFORM rasfp._close_shards();  -- a second cancel can cut the last call's closing short
     BEGIN
         FOREACH shard IN ARRAY servers LOOP
             -- dblink's errors show this name.
-            link := format('shard %s: %s', cardinality(links) + 1, shard)::name;
+            link := format('rasfp shard %s: %s', cardinality(links) + 1, shard)::name;
             PERFORM rasfp._dblink('connect', link, shard);
             links := links || link;
-            PERFORM rasfp._dblink('exec', link, rasfp._shard_opening(query, pg_typeof(row_type)));
-            PERFORM rasfp._dblink('send_query', link, next_batch);
+            PERFORM rasfp._dblink('exec', link,
+                                  rasfp._shard_opening(subquery, pg_typeof(row_type) = 'jsonb'::regtype, is_row));
+            IF is_row THEN
+                columns := rasfp._shard_columns(link, subquery);
+                first_columns := coalesce(first_columns, columns);
+                IF columns <> first_columns THEN
+                    RAISE 'shards % and % give different columns', servers[1], shard
+                    USING ERRCODE = 'datatype_mismatch', HINT = 'List the columns in the query.',
+                          DETAIL = format('The first gives (%s), and the second (%s).', first_columns, columns);
+                END IF;
+            END IF;
+            PERFORM rasfp._shard_send(link, next_batch);
         END LOOP;
         FOR i IN 1..cardinality(links) LOOP
             LOOP
@@ -172,17 +228,15 @@ BEGIN
                                             format_type(pg_typeof(row_type), -1))
                 USING servers[i], links[i];
                 EXIT WHEN NOT FOUND;
-                IF (SELECT sent <> '1' FROM rasfp._dblink('send_query', links[i], next_batch) AS sent) THEN
-                    RAISE 'lost the connection to shard %', servers[i] USING ERRCODE = 'connection_failure';
-                END IF;
+                PERFORM rasfp._shard_send(links[i], next_batch);
             END LOOP;
         END LOOP;
         PERFORM rasfp._dblink('exec', each, 'COMMIT') FROM unnest(links) AS each;
     EXCEPTION WHEN OTHERS OR query_canceled THEN
-        PERFORM rasfp._dblink('disconnect', each) FROM unnest(links) AS each;
+        PERFORM rasfp._close_shards();
         RAISE;
     END;
-    PERFORM rasfp._dblink('disconnect', each) FROM unnest(links) AS each;
+    PERFORM rasfp._close_shards();
 END
 $$;
 COMMENT ON FUNCTION rasfp.on_shards IS 'Runs a query on every server that holds a part of a table, and returns all their rows';
@@ -202,9 +256,9 @@ AS $$
 DECLARE
     info jsonb := rasfp.model_info(model);
 BEGIN
-    IF info ->> 'kind' = 'predictor' AND info #>> '{settings,per}' = 'machine' THEN
-        RAISE 'a predictor for the whole machine cannot run on shards'
-        USING ERRCODE = 'feature_not_supported', HINT = 'Call predict on this server.';
+    IF info ->> 'kind' IN ('predictor', 'detector') AND info #>> '{settings,per}' = 'machine' THEN
+        RAISE 'a % for the whole machine cannot run on shards', info ->> 'kind'
+        USING ERRCODE = 'feature_not_supported', HINT = 'Score with it on this server.';
     ELSIF info ->> 'kind' = 'predictor' AND info #> '{settings,isolated}' IS DISTINCT FROM 'true' THEN
         RAISE 'this predictor reads the events of other places, which a shard may lack'
         USING ERRCODE = 'feature_not_supported',

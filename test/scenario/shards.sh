@@ -154,6 +154,8 @@ predictions="SELECT * FROM rasfp.predict('isolated', 'events', '2025-02-01', '20
 same "an isolated predictor scores as on one server" "${predictions/events/all_events}" \
     "SELECT (result).* FROM rasfp.on_shards('events', \$\$$predictions\$\$, NULL::rasfp.prediction)"
 refused "a detector with peers is not shared" 'Train it on each shard' -c "SELECT rasfp.share_model('telemetry', 'telemetry')"
+sql -c "SELECT rasfp.train_detector('room', 'all_telemetry', 'moving_average', options => '{\"per\": \"machine\"}')" >/dev/null
+refused "nor one for the machine" 'whole machine' -c "SELECT rasfp.share_model('room', 'telemetry')"
 refused "nor a predictor for the machine" 'whole machine' -c "SELECT rasfp.share_model('events', 'events')"
 refused "nor one that reads other places" 'isolated' -c "SELECT rasfp.share_model('racks', 'events')"
 
@@ -162,6 +164,15 @@ ask() {
     echo "SELECT result FROM rasfp.on_shards('events', \$q\$$1\$q\$${2:+, NULL::$2})"
 }
 same "rows beyond one batch arrive whole" "$(ask 'TABLE events -- all' events | sed 's/result/(result).*/')" 'TABLE all_events'
+on_shard a -c "CREATE VIEW pairs AS SELECT 'R00' AS rack, 'R00-M0' AS location"
+on_shard b -c "CREATE VIEW pairs AS SELECT 'R02-M0' AS location, 'R02' AS rack"
+sql -c 'CREATE TYPE pair AS (rack text, location text)'
+refused "columns in another order are refused" 'shards a and b give different columns' -c "$(ask 'TABLE pairs' pair)"
+check "unless they are listed" "$(sql -c "$(ask 'SELECT rack, location FROM pairs' pair)" | xargs)" '(R00,R00-M0) (R02,R02-M0)'
+for shard in a b; do
+    on_shard "$shard" -c 'CREATE SEQUENCE calls'
+done
+check "a query runs once" "$(sql -c "$(ask "SELECT nextval('calls'), 0" pair)" | xargs)" '(1,0) (1,0)'
 check "rows are jsonb by default" "$(sql -c "$(ask "SELECT 1 AS answer, '100%' AS \"it's\";")" | uniq)" \
     "{\"it's\": \"100%\", \"answer\": 1}"
 check "times read as the caller reads them" "$(sql -c "SET timezone = 'America/Chicago'; SET datestyle = 'SQL, MDY'" \
@@ -184,6 +195,9 @@ refused "a role needs its own right to the servers" 'permission denied for forei
 check "a timeout ends the wait, and leaves no connection" "$(psql -XqAt -c "SET statement_timeout = '300 ms'" \
     -c "$(ask 'SELECT pg_sleep(600)')" -c 'RESET statement_timeout' -c 'SELECT dblink_get_connections() IS NULL' 2>&1 |
     grep -c 'statement timeout\|^t$')" 2
+check "nor does one that comes while it connects" "$(psql -XqAt -c "SELECT dblink_connect('mine', 'a')" -c 'BEGIN' \
+    -c "ALTER SERVER b OPTIONS (options '-c post_auth_delay=1')" -c "SET statement_timeout = '500 ms'" \
+    -c "$(ask 'SELECT 1')" -c 'ROLLBACK' -c 'SELECT dblink_get_connections()' 2>&1 | grep -c 'statement timeout\|^{mine}$')" 2
 sleepers="SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
 wait_for "SELECT sum(result) = 0 FROM ($(ask "$sleepers" bigint)) AS shards"
 
@@ -204,6 +218,25 @@ for relation in telemetry telemetry_b mapped; do
     refused "$relation: live rows alone are refused" 'telemetry_b leaves out the rows that its shard has archived' -c 'BEGIN' \
         -c "ALTER FOREIGN TABLE telemetry_b OPTIONS (SET table_name 'telemetry')" \
         -c 'CREATE VIEW mapped AS TABLE telemetry' -c "SELECT rasfp.rank_sensors('$relation')"
+done
+
+# Only b archives this table, and no condition can pick one of its partitions.
+on_shard a -c 'CREATE TABLE mixed (LIKE telemetry)'
+on_shard b -c 'CREATE TABLE mixed (LIKE telemetry)' -c "SELECT rasfp.add_retention_policy('mixed', '30 days')" >/dev/null
+sql <<'SQL'
+CREATE TABLE mixed (LIKE telemetry) PARTITION BY HASH (rack);
+CREATE FOREIGN TABLE mixed_a PARTITION OF mixed FOR VALUES WITH (MODULUS 2, REMAINDER 0) SERVER a OPTIONS (table_name 'mixed');
+CREATE FOREIGN TABLE mixed_b PARTITION OF mixed FOR VALUES WITH (MODULUS 2, REMAINDER 1) SERVER b OPTIONS (table_name 'mixed_history');
+SQL
+analyst="CREATE ROLE analyst; GRANT SELECT ON telemetry, mixed, rasfp_models TO analyst;
+         CREATE USER MAPPING FOR analyst SERVER a OPTIONS (user 'ras', password_required 'false');
+         CREATE USER MAPPING FOR analyst SERVER b OPTIONS (user 'ras', password_required 'false'); SET ROLE analyst"
+for relation in telemetry mixed; do
+    refused "$relation: also for a role that may read only the whole" "a partition of public.$relation leaves out" -c 'BEGIN' \
+        -c "ALTER FOREIGN TABLE ${relation}_b OPTIONS (SET table_name '$relation')" -c "$analyst" \
+        -c "SELECT rasfp.sensors('$relation')"
+    check "$relation: which reads the history" "$(sql -c 'BEGIN' -c "$analyst" -c "SELECT count(*) FROM rasfp.detect('svm', '$relation')" 2>&1)" \
+        "$(sql -c "SELECT count(*) FROM rasfp.detect('svm', '$relation')")"
 done
 
 # Shard b is lost in the middle of a query, after a has answered.
