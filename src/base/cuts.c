@@ -18,6 +18,9 @@
 /* A slice needs this many rows for each unit of parallel_setup_cost: 50,000 by default. */
 #define ROWS_FOR_SETUP_COST 50
 
+/* Scoring a row takes about as long as scanning ten, in the planner's units. */
+#define SCORING_COST (30 * cpu_tuple_cost)
+
 /* A cut may miss by this share of the period's rows. */
 #define TOLERANCE 0.01
 
@@ -34,16 +37,22 @@ static bool workers_can_read(Oid relation)
                 ->parallel_safe);
 }
 
-static double expected_rows(const Source *source, Period period)
+typedef struct Estimate {
+    double rows;
+    Cost cost;
+} Estimate;
+
+static Estimate estimate(const Source *source, Period period)
 {
     MemoryContext scratch = scratch_context(), caller = MemoryContextSwitchTo(scratch);
     SourceScan scan = {
         .select_list = "", .time = source_time(source), .period = period, .timed_only = true};
-    double rows = source_plan(source, &scan)->plan_rows;
+    const Plan *plan = source_plan(source, &scan);
+    Estimate expected = {plan->plan_rows, plan->total_cost};
 
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(scratch);
-    return rows;
+    return expected;
 }
 
 /* The time with about this many of the period's rows before it. DT_NOEND if statistics show none.
@@ -52,7 +61,7 @@ static TimestampTz cut_after(const Source *source, Period period, double rows, d
 {
     for (Period range = period_overlap(period, SEARCHED); period_length(range) > USECS_PER_SEC;) {
         TimestampTz middle = period_part(range, 1, 2).since;
-        double before = expected_rows(source, (Period){period.since, middle});
+        double before = estimate(source, (Period){period.since, middle}).rows;
 
         if (fabs(before - rows) <= slack)
             return middle;
@@ -66,19 +75,27 @@ static Cuts uncut(Period period)
     return (Cuts){1, {period.since, period.until}};
 }
 
+/* Each slice pays for the history, and without an index for a scan of the whole table. */
+static bool is_mostly_repeated(const Source *source, const CutRule *rule, double rows)
+{
+    TimestampTz since = rule->period.since;
+    Estimate history = estimate(source, (Period){time_before(since, rule->history), since});
+    Estimate scanned =
+        rule->scans_all_earlier ? estimate(source, (Period){DT_NOBEGIN, since}) : history;
+
+    return (since != DT_NOBEGIN && history.rows > rows) || scanned.cost > SCORING_COST * rows;
+}
+
 static Cuts cut_by_statistics(const CutRule *rule, double fewest_rows)
 {
     const Source *source = source_open_live(rule->relations[0]);
     Period period = rule->period;
-    double rows = expected_rows(source, period), shares = 0, before = 0;
+    double rows = estimate(source, period).rows, shares = 0, before = 0;
     int slices =
         (int)Min(rows / fewest_rows, Min(rule->most_slices, 1 + max_parallel_workers_per_gather));
     Cuts cuts = {1, {period.since}};
 
-    /* Each slice would spend its time on the same history. */
-    if (slices < 2 || (period.since != DT_NOBEGIN &&
-                       expected_rows(source, (Period){time_before(period.since, rule->history),
-                                                      period.since}) > rows))
+    if (slices < 2 || is_mostly_repeated(source, rule, rows))
         return uncut(period);
     for (int i = 0; i < slices; i++)
         shares += pow(rule->taper, i);

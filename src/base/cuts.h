@@ -11,7 +11,8 @@ typedef struct CutRule {
     /* All that a slice reads, or InvalidOid. The rows of the first decide the cuts. */
     Oid relations[MAX_CUT_RELATIONS];
     Period period;
-    int64 history; /* how far back a slice reads */
+    int64 history;          /* how far back a slice works through the rows */
+    bool scans_all_earlier; /* it also scans those before that */
     int most_slices;
     double taper; /* a slice's share of the rows, over that of the one before it */
 } CutRule;

@@ -249,7 +249,10 @@ Datum rasfp_predict(PG_FUNCTION_ARGS)
     CutRule rule = {
         .relations = {whole.source.events, whole.source.failures, whole.source.maintenance},
         .period = whole.period,
-        .history = feature_reach(settings, set_of(whole.predictor->chosen)),
+        .history = whole.predictor->chosen == METHOD_CNN
+                       ? MAX_DURATION
+                       : feature_reach(settings, set_of(whole.predictor->chosen)),
+        .scans_all_earlier = settings->per != LEVEL_MACHINE,
         /* Which readings are strays depends on the whole period. */
         .most_slices = OidIsValid(whole.telemetry) ? 1 : MAX_SLICES,
         /* A later slice must also look for scopes in all the earlier rows. */

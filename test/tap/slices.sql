@@ -10,7 +10,7 @@ SELECT count(*) FROM (VALUES ('blend', 'machine', '{}'), ('boosting', 'rack', '{
 
 -- Whether a worker read a row. It has no other way to tell than an error.
 CREATE FUNCTION process() RETURNS integer LANGUAGE internal STABLE PARALLEL SAFE AS 'pg_backend_pid';
-CREATE FUNCTION in_leader() RETURNS boolean LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+CREATE FUNCTION in_leader() RETURNS boolean LANGUAGE plpgsql STABLE PARALLEL SAFE COST 1 AS $$
 BEGIN
     IF process() <> current_setting('test.leader')::integer THEN RAISE 'read by a worker'; END IF;
     RETURN true;
@@ -33,6 +33,15 @@ SELECT lives_ok($$SELECT rasfp.predict('blend', 'watched_events')$$, 'a small ta
 SET parallel_setup_cost = 10;
 SELECT throws_ok($$SELECT rasfp.predict('blend', 'watched_events')$$, 'read by a worker');
 SELECT lives_ok($$SELECT digest('predict(''blend'', ''watched_events'')', 0)$$, 'nor a session that allows none');
+
+-- Nor does a call whose slices would each repeat most of the work.
+SET parallel_setup_cost = 0.1;
+SELECT lives_ok($$SELECT rasfp.predict('cnn', 'watched_events', '2025-01-30')$$, 'a CNN reads every earlier row');
+SELECT lives_ok($$SELECT rasfp.predict('blend', 'watched_events', until => '2025-01-03')$$, 'a scan without an index reads every row');
+CREATE INDEX by_time ON events (ts);
+SELECT throws_ok($$SELECT rasfp.predict('blend', 'watched_events', '2025-01-30')$$, 'read by a worker');
+DROP INDEX by_time;
+SET parallel_setup_cost = 10;
 
 SELECT agrees(format('predict(%L, ''events''%s)', name, period))
 FROM rasfp.models, unnest(ARRAY['', $$, '2025-01-12 03:07', '2025-03-01'$$]) AS period WHERE kind = 'predictor';
@@ -64,6 +73,22 @@ BEGIN;
 DELETE FROM events WHERE ts::date = '2025-02-05';
 SELECT agrees($$predict('boosting', 'events')$$, 'workers see this transaction''s changes');
 COMMIT;
+
+-- Wherever the call is made.
+CREATE VIEW scored AS SELECT * FROM rasfp.predict('period', 'events');
+SELECT digest('predict(''period'', ''events'')', 0) AS expected \gset
+BEGIN ISOLATION LEVEL SERIALIZABLE READ ONLY;
+SELECT digest('predict(''period'', ''events'')', 3) AS serialized \gset
+COMMIT;
+SELECT is(:'serialized'::text, :'expected', 'in a serializable, read-only transaction');
+CREATE TABLE kept AS TABLE scored WITH NO DATA;
+INSERT INTO kept TABLE scored;
+CREATE MATERIALIZED VIEW refreshed AS TABLE scored;
+DECLARE held CURSOR WITH HOLD FOR SELECT count(*) || ' ' || md5(string_agg(r::text, '')) AS held FROM scored AS r;
+FETCH held \gset
+SELECT is(:'held'::text, :'expected', 'in a cursor');
+SELECT is((SELECT count(*) || ' ' || md5(string_agg(r::text, '')) FROM kept AS r), :'expected', 'in an insert');
+SELECT is((SELECT count(*) || ' ' || md5(string_agg(r::text, '')) FROM refreshed AS r), :'expected', 'in a materialized view');
 
 -- What a worker can't or mustn't read.
 CREATE TEMP TABLE private AS TABLE events;
