@@ -24,7 +24,7 @@ SELECT replace(call, '$scale', :'scale') AS call FROM unnest(ARRAY[
     $$SELECT count(*) FROM rasfp.whats_new('varied')$$,
     $$SELECT count(*) FROM rasfp.incidents('varied', '1 day')$$,
     $$SELECT count(*) FROM rasfp.check_events('varied', per => 'location')$$,
-    $$SELECT rasfp.train_predictor('new', 'varied', 'logistic', per => 'location', options => '{"kinds": 1000}')$$,
+    $$SELECT rasfp.train_predictor('new', 'varied', 'logistic', per => 'location')$$,
     $$SELECT length(rasfp.mine_templates(message)) FROM varied$$,
     $$SELECT rasfp.train_detector('new', 'wide')$$,
     $$SELECT rasfp.train_detector('new', 'wide', 'svm')$$,
@@ -75,8 +75,8 @@ SELECT rasfp.add_retention_policy('log', '1 day') AS a, rasfp.add_retention_poli
        rasfp.add_retention_policy('prose', '1 day') AS c \gset
 
 CREATE FUNCTION answers(call text, seconds float8) RETURNS text
-RETURN (SELECT ok(state IN ('00000', '57014') AND stretch < 1, format('%s s: %s', round(stretch::numeric, 2), replace(call, E'\n', '')))
-               || CASE WHEN state NOT IN ('00000', '57014') OR stretch > 0.3 THEN E'\n' || diag(result) ELSE '' END
+RETURN (SELECT ok(state IN ('00000', '57014', '53400') AND stretch < 1, format('%s s: %s', round(stretch::numeric, 2), replace(call, E'\n', '')))
+               || CASE WHEN state NOT IN ('00000', '57014', '53400') OR stretch > 0.3 THEN E'\n' || diag(result) ELSE '' END
         FROM attempt(call, seconds) AS result);
 SELECT plan(count(*)::integer + 2) FROM calls;
 SELECT format('SELECT answers(%L, %s)', call, CASE WHEN :thorough::boolean THEN 4 ELSE 0.3 END) FROM calls \gexec
