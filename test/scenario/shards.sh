@@ -22,8 +22,7 @@ trap clean_up EXIT
 
 # The page's blocks that need shards, by what follows the language's name.
 blocks() {
-    sed -n "/^\`\`\`pgsql$1\$/,/^\`\`\`\$/{/^\`\`\`/!p}" docs/scaling.md |
-        sed -E "s|'([ab])\.example'|'$folder/\1/data'|"
+    page_sql docs/scaling.md "pgsql$1" | sed -E "s|'([ab])\.example'|'$folder/\1/data'|"
 }
 
 for shard in a b; do
