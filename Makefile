@@ -82,3 +82,6 @@ show-cppflags:
 	@echo $(CPPFLAGS)
 
 endif
+
+# Otherwise gcc won't vectorise the loops that choose between floats. No result changes.
+src/anomaly/%.o: override CFLAGS += -fno-trapping-math

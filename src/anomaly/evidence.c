@@ -5,12 +5,13 @@
 
 #include "anomaly/evidence.h"
 #include "base/memory.h"
+#include "learn/vectors.h"
 
 /* An energy counts by its logarithm from this multiple of its noise on. */
 #define KNEE 4
 #define FAR_OFF 40
 
-#define LANES 4
+#define LANES 8
 
 /* With more sensors, what some reach by chance is left out, or their sum would drown one fault. */
 #define WIDE 128
@@ -71,21 +72,35 @@ static inline float squared_excess(float energy, float noise, float chance)
     return excess * (excess + fabsf(excess)) / 2; /* 0 if negative, with no branch */
 }
 
+/* The last block overlaps the one before, which is quicker than one sensor at a time. */
+VECTOR_KERNEL(sum_excesses,
+              (const float *energies, const float *noise, int width, float chance, float *sum),
+              energies, noise, width, chance, sum)
+{
+    float sums[LANES] = {0};
+
+    for (int i = 0; i < width && width < LANES; i++)
+        sums[i] = squared_excess(energies[i], noise[i], chance);
+    for (int done = 0; done < width && width >= LANES; done += LANES) {
+        Size first = Min(done, width - LANES);
+        int repeated = done - (int)first;
+
+#pragma GCC unroll 1
+        for (int i = 0; i < LANES; i++)
+            sums[i] += (float)(i >= repeated) *
+                       squared_excess(energies[first + i], noise[first + i], chance);
+    }
+    *sum =
+        ((sums[0] + sums[4]) + (sums[1] + sums[5])) + ((sums[2] + sums[6]) + (sums[3] + sums[7]));
+}
+
 /* The length of a vector, so that a few sensors far out count for more than many that stir. */
 static float view_size(const float *energies, const float *noise, int width)
 {
-    float sums[LANES] = {0}, sum = 0,
-          chance = width > WIDE ? log1pf(logf((float)width / WIDE) / 2) : 0;
-    int first = 0;
+    float sum;
 
-    for (; first + LANES <= width; first += LANES)
-#pragma GCC unroll 1
-        for (int i = 0; i < LANES; i++)
-            sums[i] += squared_excess(energies[first + i], noise[first + i], chance);
-    for (int i = 0; i < width - first; i++)
-        sums[i] += squared_excess(energies[first + i], noise[first + i], chance);
-    for (int i = 0; i < LANES; i++)
-        sum += sums[i];
+    sum_excesses(energies, noise, width, width > WIDE ? log1pf(logf((float)width / WIDE) / 2) : 0,
+                 &sum);
     return sqrtf(sum);
 }
 

@@ -7,6 +7,7 @@
 
 #include "anomaly/joint.h"
 #include "base/memory.h"
+#include "learn/vectors.h"
 
 #define WHAT "a detector's covariance"
 #define MIN_ROWS_A_SENSOR 5
@@ -89,20 +90,49 @@ float *joint_fit(const Norms *norms, const Sample *sample)
     return whitening;
 }
 
+#define BLOCK 8
+typedef float Block __attribute__((vector_size(BLOCK * sizeof(float)), aligned(4), may_alias));
+
+/* A block from position n holds n ones at its end. */
+static const float ONES_LAST[2 * BLOCK] = {[BLOCK] = 1, 1, 1, 1, 1, 1, 1, 1};
+
+/* Rows go in blocks, from the last. The first few, which fill none, are left to the caller. */
+VECTOR_KERNEL(add_blocks, (const float *whitening, const float *departures, int width, float *sum),
+              whitening, departures, width, sum)
+{
+    Block squares = {0};
+
+    for (int row = width - BLOCK; row >= 0; row -= BLOCK) {
+        const float *cells = whitening + row;
+        Block white = {0};
+        int column = 0;
+
+        for (; column <= row; cells += width - ++column)
+            white += *(const Block *)cells * departures[column];
+        for (; column < row + BLOCK; cells += width - ++column)
+            white += *(const Block *)cells * *(const Block *)(ONES_LAST + BLOCK - (column - row)) *
+                     departures[column];
+        squares += white * white;
+    }
+    for (int i = 0; i < BLOCK; i++)
+        *sum += squares[i];
+}
+
 float joint_distance(const float *whitening, const float *scaled, const float *centres, int width)
 {
-    float white[MAX_JOINT_SENSORS], sum = 0;
+    float departures[MAX_JOINT_SENSORS] = {0}, sum = 0;
 
-    memset(white, 0, width * sizeof(float));
-    for (int column = 0; column < width; whitening += width - column++) {
-        float departure = scaled[column] - centres[column];
-
-        departure = isnan(departure) ? 0 : departure;
-        for (int i = column; i < width; i++)
-            white[i] += whitening[i - column] * departure;
-    }
     for (int i = 0; i < width; i++)
-        sum += white[i] * white[i];
+        departures[i] = isnan(scaled[i] - centres[i]) ? 0 : scaled[i] - centres[i];
+    add_blocks(whitening, departures, width, &sum);
+    for (int row = 0; row < width % BLOCK; row++) {
+        const float *cell = whitening + row;
+        float white = 0;
+
+        for (int column = 0; column <= row; cell += width - ++column)
+            white += *cell * departures[column];
+        sum += white * white;
+    }
     return sum < FLT_MAX ? sum : FLT_MAX;
 }
 

@@ -337,13 +337,15 @@ static void average_offsets(const float *restrict errors, float *restrict slow,
                             float *restrict last, float *restrict energies, int width)
 {
     for (int i = 0; i < width; i++) {
-        float error = known(errors[i]), size = fabsf(error);
-        float most = RELEASE * Max(size, last[i]), offset = slow[i] + SLOW * (error - slow[i]);
+        float error = known(errors[i]), size = fabsf(error), before = last[i];
+        float most = RELEASE * Max(size, before), offset = slow[i] + SLOW * (error - slow[i]);
 
+        most = isnan(errors[i]) ? INFINITY : most;
+        size = isnan(errors[i]) ? before : size;
         offset = Min(offset, most);
         offset = Max(offset, -most);
-        slow[i] = isnan(errors[i]) ? slow[i] - SLOW * (slow[i] - error) : offset;
-        last[i] = isnan(errors[i]) ? last[i] : size;
+        slow[i] = offset;
+        last[i] = size;
         energies[i] = slow[i] * slow[i];
     }
 }
@@ -368,7 +370,7 @@ static void find_energies(const Tracker *tracker, Place *place)
 
         if (view >= OWN_VIEWS && view < VIEWS && tracker->across == NULL)
             continue;
-        for (int i = 0; i < width; i++)
+        for (int i = 0; i < width && (view >= VIEWS || !IS_OFFSET[view]); i++)
             present[i] = known(errors[i]) * known(errors[i]);
         if (view >= VIEWS)
             continue;
