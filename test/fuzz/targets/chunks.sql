@@ -4,8 +4,13 @@ DELETE FROM t WHERE ts > '2020-01-01 00:19Z';
 SELECT rasfp.add_retention_policy('t', '1 day') \gset
 CALL rasfp.run_retention();
 
+CREATE TABLE entry AS TABLE t_archive;
+
+-- An UPDATE would leave a dead row for each input, all of which the next would read.
 CREATE FUNCTION unpacked(input bytea, rows integer, since timestamptz) RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
+    TRUNCATE t_archive;
+    INSERT INTO t_archive OVERRIDING SYSTEM VALUE TABLE entry;
     UPDATE t_archive SET chunk = sealed(input), rows = unpacked.rows;
     RETURN QUERY SELECT h::text FROM t_history AS h WHERE ts > since;
 END
