@@ -160,16 +160,16 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION rasfp._shard_columns IS 'Internal: the columns that a shard would send';
 
--- Opens a transaction in which times read as they do here, and a cursor "answer" on the query.
+-- Opens a transaction in which times and strings read as they do here, and a cursor "answer" on the query.
 CREATE FUNCTION rasfp._shard_opening(subquery text, is_json boolean, is_row boolean) RETURNS text
 LANGUAGE sql STABLE
 RETURN format(
     'BEGIN %s; SET timezone = %L; SET datestyle = %L; SET intervalstyle = %L; SET extra_float_digits = 3;
-     SET client_connection_check_interval = 1000;
+     SET standard_conforming_strings = %L; SET client_connection_check_interval = 1000;
      DECLARE answer NO SCROLL CURSOR FOR SELECT * FROM rasfp._query_texts(%L)',
     CASE WHEN current_setting('transaction_read_only')::boolean THEN 'READ ONLY' END,
     current_setting('timezone'), 'ISO,' || split_part(current_setting('datestyle'), ',', 2),
-    current_setting('intervalstyle'),
+    current_setting('intervalstyle'), current_setting('standard_conforming_strings'),
     format('SELECT (%s)::pg_catalog.text FROM %s AS answer %s',
            CASE WHEN is_json THEN 'pg_catalog.to_jsonb(answer.*)' WHEN is_row THEN 'ROW(answer.*)'
                 ELSE 'answer.rasfp_first' END,

@@ -176,6 +176,9 @@ check "rows are jsonb by default" "$(sql -c "$(ask "SELECT 1 AS answer, '100%' A
     "{\"it's\": \"100%\", \"answer\": 1}"
 check "times read as the caller reads them" "$(sql -c "SET timezone = 'America/Chicago'; SET datestyle = 'SQL, MDY'" \
     -c "$(ask "SELECT timestamptz '01/02/2025 03:00'" timestamptz)" | uniq)" '01/02/2025 03:00:00 CST'
+on_shard a -c 'ALTER DATABASE ras SET standard_conforming_strings = off'
+check "as do strings" "$(sql -c "$(ask "SELECT 'C:\\new'" text)" | uniq)" 'C:\new'
+on_shard a -c 'ALTER DATABASE ras RESET standard_conforming_strings'
 on_shard a -c 'ALTER TABLE events SET (parallel_workers = 2)' \
     -c 'ALTER DATABASE ras SET parallel_setup_cost = 0' -c 'ALTER DATABASE ras SET parallel_leader_participation = off' \
     -c "CREATE FUNCTION process() RETURNS integer LANGUAGE internal PARALLEL SAFE AS 'pg_backend_pid'"
