@@ -108,34 +108,45 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'rasfp_follow_as_owner';
 COMMENT ON FUNCTION rasfp._follow_as_owner IS
     'Internal: _follow_alteration, with no more than the owner''s rights';
 
--- For a table without an archive this is one catalog query: it loads no library and needs no grant.
+-- Unless the columns of an archived table change, this only reads the catalog: it loads no library and
+-- needs no grant. It keeps no cursor, since the owner's code could swap that for a query of its own.
 CREATE FUNCTION rasfp._on_alter_table() RETURNS event_trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    changes refcursor;
-    source regclass;
-    dropped name;
-    renamed integer;
+    sources oid[];
+    dropped name[];
+    renamed integer[];
 BEGIN
     IF TG_EVENT = 'sql_drop' THEN
-        OPEN changes FOR SELECT objid, address_names[3], 0 FROM pg_event_trigger_dropped_objects()
-                         WHERE object_type = 'table column';
+        SELECT array_agg(objid), array_agg(address_names[3]) INTO sources, dropped
+        FROM pg_event_trigger_dropped_objects() WHERE object_type = 'table column';
     ELSIF TG_EVENT = 'table_rewrite' THEN
-        OPEN changes FOR SELECT coalesce(pg_partition_root(rewritten)::oid, rewritten), NULL, 0
-                         FROM pg_event_trigger_table_rewrite_oid() AS rewritten;
+        sources := ARRAY[coalesce(pg_partition_root(pg_event_trigger_table_rewrite_oid())::oid,
+                                  pg_event_trigger_table_rewrite_oid())];
     ELSE
-        OPEN changes FOR SELECT DISTINCT objid, NULL, objsubid FROM pg_event_trigger_ddl_commands()
-                         WHERE command_tag = 'ALTER TABLE' AND object_type IN ('table', 'table column');
+        SELECT array_agg(objid), array_agg(nullif(objsubid, 0)) INTO sources, renamed
+        FROM (SELECT DISTINCT objid, objsubid FROM pg_event_trigger_ddl_commands()
+              WHERE command_tag = 'ALTER TABLE' AND object_type IN ('table', 'table column')) AS altered;
     END IF;
-    LOOP
-        FETCH changes INTO source, dropped, renamed;
-        EXIT WHEN NOT FOUND;
-        IF EXISTS (SELECT FROM pg_policy WHERE polrelid = source AND polname = 'rasfp_archive') THEN
-            PERFORM rasfp._follow_as_owner(source, dropped, renamed);
-        END IF;
+    IF sources IS NULL OR NOT has_table_privilege('pg_policy'::regclass, 'SELECT') THEN
+        RETURN;
+    END IF;
+    FOR i IN 1..cardinality(sources) LOOP
+        CONTINUE WHEN NOT EXISTS (SELECT FROM pg_policy WHERE polrelid = sources[i] AND polname = 'rasfp_archive');
+        -- From the table's policy to the archive, and from there to the foreign table's constraint.
+        CONTINUE WHEN dropped[i] IS NULL AND renamed[i] IS NULL AND NOT EXISTS (
+            SELECT FROM pg_policy AS p
+            JOIN pg_depend AS link ON (link.classid, link.objid) = (p.tableoid, p.oid)
+            JOIN pg_depend AS back ON (back.refclassid, back.refobjid) = (link.refclassid, link.refobjid)
+            JOIN pg_constraint AS c ON (c.tableoid, c.oid) = (back.classid, back.objid)
+            WHERE polrelid = sources[i] AND polname = 'rasfp_archive' AND conname = 'rasfp_archive' AND EXISTS (
+                SELECT attname, atttypid, atttypmod FROM pg_attribute
+                WHERE attrelid = polrelid AND attnum > 0 AND NOT attisdropped
+                EXCEPT
+                SELECT attname, atttypid, atttypmod FROM pg_attribute WHERE attrelid = conrelid));
+        PERFORM rasfp._follow_as_owner(sources[i], dropped[i], renamed[i]);
     END LOOP;
-    CLOSE changes;
 END
 $$;
 COMMENT ON FUNCTION rasfp._on_alter_table IS 'Internal: the function of rasfp''s event triggers';
