@@ -61,6 +61,25 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._newest_row IS 'Internal: the time of a monitor''s newest row, if it has a new one';
 
+-- Whether most of a live log is dated ahead, as local time east of UTC is by up to 14 hours. One wrong
+-- clock or a few strays are not that: the time to come must hold over half the rows of as long a time just past.
+CREATE FUNCTION rasfp._is_dated_ahead(m rasfp._monitor_row) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    reach timestamptz;
+BEGIN
+    IF m.early_rows >= 10 AND rasfp._is_live(m) THEN
+        EXECUTE format('SELECT ts FROM %s ORDER BY ts OFFSET 9 LIMIT 1', rasfp._times_sql(m, 'ORDER BY %1$I LIMIT 10'))
+        INTO reach USING moment + greatest(m.delay, '10 min'), moment + '15 h';
+    END IF;
+    RETURN reach IS NOT NULL AND 2 * rasfp._count_rows(m, moment, reach + '1 us')
+                                 > rasfp._count_rows(m, moment - rasfp._fixed(reach - moment), moment);
+END
+$$;
+COMMENT ON FUNCTION rasfp._is_dated_ahead IS 'Internal: whether a monitor''s rows are scored late because of their dates';
+
 -- Why a monitor that has caught up has nothing to go on, if so. Rows may keep coming that a detector
 -- can't use, or in only some of a predictor's relations; of those, failures may well be rare.
 CREATE FUNCTION rasfp._lack_of_data(store regclass, m rasfp._monitor_row) RETURNS text

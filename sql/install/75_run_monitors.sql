@@ -198,7 +198,7 @@ BEGIN
         m.caught_up := m.last_run;
         lack := rasfp._lack_of_data(store, m);
         PERFORM rasfp._watch_for_silence(store, m, lack);
-        m.outcome := CASE WHEN lack IS NULL THEN m.outcome ELSE 'silent' END;
+        m.outcome := CASE WHEN lack IS NOT NULL THEN 'silent' WHEN rasfp._is_dated_ahead(m) THEN 'ahead' ELSE m.outcome END;
     END IF;
 END
 $$;
@@ -276,7 +276,7 @@ BEGIN
     END;
     task.outcome := m.outcome;
     -- The status must not turn healthy for as long as each run takes.
-    IF (earlier, m.outcome) = ('silent', 'running') THEN
+    IF earlier IN ('silent', 'ahead') AND m.outcome = 'running' THEN
         m.outcome := earlier;
     END IF;
     PERFORM rasfp._store_monitor(task.store, m);

@@ -16,6 +16,7 @@ BEGIN ATOMIC
                            WHEN 'stopped' THEN 'nothing has called rasfp.run_monitors lately'
                            WHEN 'behind' THEN 'its runs end before they reach the newest rows'
                            WHEN 'silent' THEN 'no new data has come for over ' || (m).max_silence
+                           WHEN 'ahead' THEN 'its rows are dated in the future and wait until then, so check their time zone'
                            WHEN 'incomplete' THEN 'over a tenth of its recent rows are late, so raise delay'
                            WHEN 'waiting' THEN 'it waits for an open transaction, or for collectors after a restart'
                 END,
@@ -28,7 +29,7 @@ BEGIN ATOMIC
                     WHEN coalesce((m).last_run, (m).added) < lately THEN 'stopped'
                     WHEN (m).last_run IS NULL THEN 'new'
                     WHEN (m).outcome = 'unfinished' OR coalesce((m).caught_up, (m).added) < lately THEN 'behind'
-                    WHEN (m).outcome = 'silent' THEN 'silent'
+                    WHEN (m).outcome IN ('silent', 'ahead') THEN (m).outcome
                     WHEN (m).last_run - (m).late_found < '1 hour' THEN (
                         SELECT CASE WHEN 10 * sum(b.late_rows) > sum(b.rows + b.late_rows) THEN 'incomplete' ELSE 'late' END
                         FROM rasfp.monitor_log AS b
@@ -86,7 +87,7 @@ END;
 COMMENT ON FUNCTION rasfp._retention_status IS 'Internal: how each retention policy is doing';
 
 CREATE VIEW rasfp.status AS
-SELECT kind, schema, name, (job).state, (job).state NOT IN ('failed', 'stopped', 'behind', 'silent', 'incomplete') AS healthy,
+SELECT kind, schema, name, (job).state, (job).state NOT IN ('failed', 'stopped', 'behind', 'silent', 'ahead', 'incomplete') AS healthy,
        (job).last_run, (job).lag, (job).detail, owner
 FROM (SELECT 'monitor' AS kind, schema, (m).name, rasfp._monitor_status(m, schema, owner) AS job, owner FROM rasfp._monitors
       UNION ALL

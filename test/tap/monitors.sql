@@ -185,6 +185,20 @@ SELECT results_eq($$SELECT a.scope, a.state, s.state FROM rasfp.alerts AS a, ras
 INSERT INTO live (ts, location) VALUES (now() AT TIME ZONE 'UTC', 'R00');
 CALL rasfp.run_monitors();
 SELECT is((SELECT state FROM rasfp.alerts WHERE cause = 'no data'), 'closed', 'which the next row closes');
+
+CREATE TABLE eastern AS SELECT now() - i * interval '1 min' AS ts, location, severity, component, category, message
+FROM generate_series(1, 180) AS i, (SELECT * FROM log LIMIT 5) AS sample;
+INSERT INTO eastern (ts, location) SELECT now() + i * interval '1 min', 'R00' FROM generate_series(1, 120) AS i;
+SELECT rasfp.add_monitor('eastern', 'racks', 'eastern', since => now() - interval '1 h') \gset
+CALL rasfp.run_monitors('eastern');
+SELECT ok(healthy, 'one wrong clock leaves a monitor healthy') FROM rasfp.status WHERE name = 'eastern';
+INSERT INTO eastern (ts, location) SELECT ts, 'R01' FROM eastern, generate_series(1, 4) WHERE ts > now();
+CALL rasfp.run_monitors('eastern');
+SELECT is((state, healthy)::text, '(ahead,f)', 'a log in local time east of UTC does not') FROM rasfp.status WHERE name = 'eastern';
+DELETE FROM eastern WHERE ts > now();
+CALL rasfp.run_monitors('eastern');
+SELECT ok(healthy, 'until it is mended') FROM rasfp.status WHERE name = 'eastern';
+SELECT rasfp.remove_monitor('eastern') \gset
 RESET timezone;
 
 -- A model's other relations, and an archived source
