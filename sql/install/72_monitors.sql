@@ -126,6 +126,13 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._with_version IS 'Internal: notes in a monitor the version that it uses';
 
+-- Reading a relation can run its owner's code. So one that a model or a monitor names is read only if
+-- the caller owns it, or the owner of a relation that the caller named does.
+CREATE FUNCTION rasfp._is_vouched_for(relation regclass, named_by_caller regclass) RETURNS boolean
+LANGUAGE sql STABLE
+RETURN rasfp._owner(relation) IN (current_user, rasfp._owner(named_by_caller)) IS TRUE;
+COMMENT ON FUNCTION rasfp._is_vouched_for IS 'Internal: whether a relation that someone else chose may be read';
+
 -- A relation that the model was trained with. If it has been renamed since, the monitor knows it.
 CREATE FUNCTION rasfp._companion(m rasfp._monitor_row, role text, given regclass, known regclass)
 RETURNS regclass
@@ -133,10 +140,12 @@ LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
     named text := m.settings ->> role;
-    relation regclass := coalesce(given, to_regclass(named), CASE WHEN named IS NOT NULL THEN known END);
+    relation regclass := coalesce(given, CASE WHEN rasfp._is_vouched_for(to_regclass(named), m.relation)
+                                              THEN to_regclass(named) WHEN named IS NOT NULL THEN known END);
 BEGIN
     IF named IS NOT NULL AND relation IS NULL THEN
-        RAISE 'model was trained with % from %, which does not exist', role, named
+        RAISE 'model was trained with % from %, which %', role, named,
+              CASE WHEN to_regclass(named) IS NULL THEN 'does not exist' ELSE 'belongs to another role' END
         USING ERRCODE = 'undefined_table', HINT = format('Pass the relation to read as argument "%s".', role);
     END IF;
     RETURN relation;

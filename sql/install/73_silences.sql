@@ -30,9 +30,9 @@ RETURN silences IS NOT NULL AND EXISTS (
     WHERE (period ->> 0)::timestamptz <= moment AND moment < (period ->> 1)::timestamptz);
 COMMENT ON FUNCTION rasfp._is_silenced IS 'Internal: whether a place is under one of those silences';
 
--- A write to another role's table would run its triggers, rules and expressions with the caller's
--- rights. The lock keeps any from being added after the check. It is taken by name, and the name may
--- have passed to another relation by the time that it is granted.
+-- A write to another role's table would run its triggers, rules and expressions, a parent's partition
+-- key among them, with the caller's rights. The lock keeps any from being added after the check. It is
+-- taken by name, and the name may have passed to another relation by the time that it is granted.
 CREATE FUNCTION rasfp._lock_to_write(relation regclass, family text, layout regclass) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
@@ -48,6 +48,7 @@ BEGIN
     EXECUTE format('LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', locked);
     IF locked::regclass <> relation
        OR relation NOT IN (SELECT t.relation FROM rasfp._state_tables(family, layout) AS t)
+       OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = relation)
        OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation)
        OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = relation)
        OR rasfp._column_list(relation) <> rasfp._column_list(layout) THEN
@@ -58,6 +59,11 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION rasfp._lock_to_write IS 'Internal: refuses a table that is unsafe for the caller to change';
+
+-- The statement must use the value, as $1. Returns the number of rows changed.
+CREATE FUNCTION rasfp._write_to(store regclass, statement text, value anyelement) RETURNS bigint
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rasfp_write_to';
+COMMENT ON FUNCTION rasfp._write_to IS 'Internal: runs a statement, unless it would change another table than the one given';
 
 -- Any role can hear an alert's id, and copy it into a table of its own.
 CREATE FUNCTION rasfp._holder_of(wanted uuid, noun text, layout regclass) RETURNS regclass
@@ -93,6 +99,7 @@ AS $$
 DECLARE
     silence rasfp._silence_row := (gen_random_uuid(), (monitor.m).name, scope,
                                    coalesce(since, rasfp._present(monitor.m)), until, reason, current_user::text);
+    store regclass;
 BEGIN
     IF scope IS NULL OR octet_length(scope) > 1000 THEN
         RAISE 'a silence needs a scope of up to 1000 bytes'
@@ -101,11 +108,9 @@ BEGIN
         RAISE 'a silence must end after it starts, at %', silence.since
         USING ERRCODE = 'invalid_parameter_value', HINT = 'With until => ''infinity'' it lasts until it is ended.';
     END IF;
-    EXECUTE format('INSERT INTO %s (%s) SELECT ($1).*',
-                   rasfp._lock_to_write(rasfp._beside(monitor.store, 'rasfp_silences'), 'rasfp_silences',
-                                        'rasfp._silence_row'),
-                   rasfp._column_list('rasfp._silence_row'))
-    USING silence;
+    store := rasfp._lock_to_write(rasfp._beside(monitor.store, 'rasfp_silences'), 'rasfp_silences', 'rasfp._silence_row');
+    PERFORM rasfp._write_to(store, format('INSERT INTO %s (%s) SELECT ($1).*', store,
+                                          rasfp._column_list('rasfp._silence_row')), silence);
     RETURN silence.id;
 END
 $$;
@@ -120,13 +125,15 @@ COMMENT ON FUNCTION rasfp.add_silence IS 'Keeps a scope, and the places under it
 CREATE FUNCTION rasfp.end_silence(id uuid) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    store regclass := rasfp._holder_of(id, 'silence', 'rasfp._silence_row');
 BEGIN
-    EXECUTE format('UPDATE ONLY %s AS s SET until = greatest(s.since, least(s.until, rasfp._present(w.m)))
-                    FROM rasfp.silences AS listed JOIN rasfp._monitors AS w
-                      ON (w.schema, w.owner, (w.m).name) = (listed.schema, listed.owner, listed.monitor)
-                    WHERE s.id = $1 AND listed.id = $1',
-                   rasfp._holder_of(id, 'silence', 'rasfp._silence_row'))
-    USING id;
+    PERFORM rasfp._write_to(store, format($sql$
+        UPDATE ONLY %s AS s SET until = greatest(s.since, least(s.until, rasfp._present(w.m)))
+        FROM rasfp.silences AS listed JOIN rasfp._monitors AS w
+          ON (w.schema, w.owner, (w.m).name) = (listed.schema, listed.owner, listed.monitor)
+        WHERE s.id = $1 AND listed.id = $1
+        $sql$, store), id);
 END
 $$;
 COMMENT ON FUNCTION rasfp.end_silence IS 'Ends a silence now, or calls off one that has not begun';

@@ -206,39 +206,57 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._watch_for_silence IS 'Internal: opens or closes a monitor''s alert for no data';
 
-CREATE VIEW rasfp.alerts AS
-WITH hushed AS MATERIALIZED (
-    SELECT s.schema, s.owner, s.monitor, jsonb_object_agg(s.scope, true) AS scopes
-    FROM rasfp.silences AS s JOIN rasfp._monitors AS w ON (w.schema, w.owner, (w.m).name) = (s.schema, s.owner, s.monitor)
-    WHERE s.since <= rasfp._present(w.m) AND rasfp._present(w.m) < s.until AND s.scope IS NOT NULL
-    GROUP BY s.schema, s.owner, s.monitor)
-SELECT a.id, t.schema, a.monitor, a.scope, a.cause,
-       CASE WHEN a.part_of IS NOT NULL THEN 'merged'
-            WHEN a.closed IS NOT NULL THEN 'closed'
-            WHEN EXISTS (SELECT FROM hushed AS h WHERE (h.schema, h.owner, h.monitor) = (t.schema, t.owner, a.monitor)
-                                                   AND h.scopes ?| rasfp._covering(a.scope))
-                THEN 'silenced'
-            WHEN a.acknowledged IS NOT NULL THEN 'acknowledged'
-            ELSE 'open' END AS state,
-       a.opened, a.last_alarm, a.closed, a.alarms, a.peak, a.reasons, a.version, a.part_of, a.acknowledged,
-       a.acknowledged_by, a.note, t.owner
-FROM rasfp._state_tables('rasfp_alerts', 'rasfp._alert_row') AS t,
-     rasfp._state_rows(t.relation, NULL::rasfp._alert_row) AS a;
+CREATE FUNCTION rasfp._alerts(only_unclosed boolean)
+RETURNS TABLE (id uuid, schema name, monitor text, scope text, cause text, state text, opened timestamptz,
+               last_alarm timestamptz, closed timestamptz, alarms bigint, peak double precision, reasons text[],
+               version integer, part_of uuid, acknowledged timestamptz, acknowledged_by text, note text, owner name)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    WITH hushed AS MATERIALIZED (
+        SELECT s.schema, s.owner, s.monitor, jsonb_object_agg(s.scope, true) AS scopes
+        FROM rasfp.silences AS s JOIN rasfp._monitors AS w ON (w.schema, w.owner, (w.m).name) = (s.schema, s.owner, s.monitor)
+        WHERE s.since <= rasfp._present(w.m) AND rasfp._present(w.m) < s.until AND s.scope IS NOT NULL
+        GROUP BY s.schema, s.owner, s.monitor)
+    SELECT a.id, t.schema, a.monitor, a.scope, a.cause,
+           CASE WHEN a.part_of IS NOT NULL THEN 'merged'
+                WHEN a.closed IS NOT NULL THEN 'closed'
+                WHEN EXISTS (SELECT FROM hushed AS h WHERE (h.schema, h.owner, h.monitor) = (t.schema, t.owner, a.monitor)
+                                                       AND h.scopes ?| rasfp._covering(a.scope))
+                    THEN 'silenced'
+                WHEN a.acknowledged IS NOT NULL THEN 'acknowledged'
+                ELSE 'open' END AS state,
+           a.opened, a.last_alarm, a.closed, a.alarms, a.peak, a.reasons, a.version, a.part_of, a.acknowledged,
+           a.acknowledged_by, a.note, t.owner
+    FROM rasfp._state_tables('rasfp_alerts', 'rasfp._alert_row') AS t,
+         LATERAL (SELECT * FROM rasfp._state_rows(t.relation, NULL::rasfp._alert_row) WHERE NOT only_unclosed
+                  UNION ALL
+                  SELECT unclosed.*
+                  FROM (SELECT (m).name FROM rasfp._monitors AS w WHERE (w.schema, w.owner) = (t.schema, t.owner) OFFSET 0) AS own,
+                       rasfp._unclosed_rows(t.relation, NULL::rasfp._alert_row, own.name, 'infinity') AS unclosed
+                  WHERE only_unclosed AND unclosed.closed IS NULL) AS a;
+END;
+COMMENT ON FUNCTION rasfp._alerts IS 'Internal: the rows of alerts or of open_alerts';
+
+CREATE VIEW rasfp.alerts AS SELECT * FROM rasfp._alerts(false);
 GRANT SELECT ON rasfp.alerts TO PUBLIC;
 COMMENT ON VIEW rasfp.alerts IS 'The alerts, open and past, that the caller may read';
+
+CREATE VIEW rasfp.open_alerts AS SELECT * FROM rasfp._alerts(true);
+GRANT SELECT ON rasfp.open_alerts TO PUBLIC;
+COMMENT ON VIEW rasfp.open_alerts IS 'The alerts that have not closed, found without reading the past ones';
 
 CREATE FUNCTION rasfp.acknowledge_alert(id uuid, note text DEFAULT NULL) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    is_first boolean;
+    store regclass := rasfp._holder_of(id, 'alert', 'rasfp._alert_row');
+    is_first boolean := 0 < rasfp._write_to(store, format($sql$
+        UPDATE ONLY %s SET (acknowledged, acknowledged_by, note) = (clock_timestamp(), current_user, $1[2])
+        WHERE id = $1[1]::uuid AND acknowledged IS NULL
+        $sql$, store), ARRAY[id::text, note]);
 BEGIN
-    EXECUTE format('UPDATE ONLY %s SET (acknowledged, acknowledged_by, note) = (clock_timestamp(), current_user, $2)
-                    WHERE id = $1 AND acknowledged IS NULL RETURNING true',
-                   rasfp._holder_of(id, 'alert', 'rasfp._alert_row'))
-    INTO is_first USING id, note;
     PERFORM rasfp._notify(id, 'acknowledged') WHERE is_first;
-    RETURN is_first IS TRUE;
+    RETURN is_first;
 END
 $$;
 COMMENT ON FUNCTION rasfp.acknowledge_alert IS 'Records that the caller has seen to an alert; false if someone already had';

@@ -7,10 +7,31 @@ CREATE TYPE rasfp.alert_outcome AS (
 );
 COMMENT ON TYPE rasfp.alert_outcome IS 'A row of rasfp.alert_outcomes';
 
+-- The monitor's owner chose its relations, and their code would run with the caller's rights. That is
+-- no gain for an owner who has those rights anyway.
+CREATE FUNCTION rasfp._require_consent(monitor rasfp._monitor, relation regclass) RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    m rasfp._monitor_row := monitor.m;
+    unasked regclass := (
+        SELECT source FROM unnest(ARRAY[CASE m.kind WHEN 'predictor' THEN m.relation END, m.failures, m.maintenance]) AS source
+        WHERE source IS NOT NULL AND NOT rasfp._is_vouched_for(source, relation) LIMIT 1);
+BEGIN
+    IF unasked IS NOT NULL AND pg_has_role(rasfp._owner(monitor.store), current_user, 'USAGE') IS NOT TRUE THEN
+        RAISE 'monitor "%" reads %, whose owner''s code could run with your rights', m.name, unasked
+        USING ERRCODE = 'insufficient_privilege',
+              HINT = format('If you would query it yourself, pass relation => %L. Or use SET ROLE %I.',
+                            unasked, rasfp._owner(monitor.store));
+    END IF;
+END
+$$;
+COMMENT ON FUNCTION rasfp._require_consent IS 'Internal: refuses to read relations that only another role has chosen';
+
 -- An alert vouches for a period, and an incident can be caught during one. They match if those meet.
 -- A predictor must warn in time, and in the very scope. A detector may notice afterwards, and at a
 -- part of the place or at something that holds it.
-CREATE FUNCTION rasfp._alert_outcomes(monitor rasfp._monitor, since timestamptz, until timestamptz)
+CREATE FUNCTION rasfp._alert_outcomes(monitor rasfp._monitor, since timestamptz, until timestamptz, relation regclass)
 RETURNS SETOF rasfp.alert_outcome
 -- The planner can't know how many alerts there are, and would compare each with every incident.
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = off SET jit = off
@@ -27,7 +48,7 @@ BEGIN
         RAISE 'monitor "%" has no failures to score its alerts against', m.name
         USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Pass "failures" to rasfp.add_monitor.';
     END IF;
-    PERFORM rasfp._require_link(monitor.store, m);
+    PERFORM rasfp._require_link(monitor.store, m), rasfp._require_consent(monitor, relation);
     RETURN QUERY
     WITH alerts AS MATERIALIZED (
         SELECT id, scope, opened, closed,
@@ -66,16 +87,18 @@ END
 $$;
 COMMENT ON FUNCTION rasfp._alert_outcomes IS 'Internal: the work of alert_outcomes';
 
-CREATE FUNCTION rasfp.alert_outcomes(monitor text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL)
+CREATE FUNCTION rasfp.alert_outcomes(monitor text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                                     relation regclass DEFAULT NULL)
 RETURNS SETOF rasfp.alert_outcome
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT * FROM rasfp._alert_outcomes(rasfp._find_monitor(monitor, current_schemas(false), false), since, until);
+    SELECT * FROM rasfp._alert_outcomes(rasfp._find_monitor(monitor, current_schemas(false), false), since, until, relation);
 END;
 COMMENT ON FUNCTION rasfp.alert_outcomes IS
     'Each of a monitor''s alerts as true, false or pending, and each incident that it missed';
 
-CREATE FUNCTION rasfp.alert_accuracy(monitor text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL)
+CREATE FUNCTION rasfp.alert_accuracy(monitor text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                                     relation regclass DEFAULT NULL)
 RETURNS TABLE (alerts bigint, true_alerts bigint, false_alerts bigint, pending bigint, incidents bigint,
                missed bigint, "precision" double precision, recall double precision, lead_median interval)
 LANGUAGE sql STABLE ROWS 1
@@ -90,6 +113,6 @@ BEGIN ATOMIC
                  count(DISTINCT (incident, incident_scope)) FILTER (WHERE incident IS NOT NULL) AS incidents,
                  count(*) FILTER (WHERE outcome = 'missed') AS missed,
                  percentile_cont(0.5) WITHIN GROUP (ORDER BY lead) AS lead_median
-          FROM rasfp.alert_outcomes(monitor, since, until)) AS counts;
+          FROM rasfp.alert_outcomes(monitor, since, until, relation)) AS counts;
 END;
 COMMENT ON FUNCTION rasfp.alert_accuracy IS 'The precision, recall and lead time of a monitor''s past alerts';

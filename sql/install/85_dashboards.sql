@@ -78,6 +78,18 @@ RETURN (SELECT string_agg(replace(tag, ',', ';'), ',' ORDER BY number)
         FROM unnest(tags) WITH ORDINALITY AS given (tag, number) WHERE tag <> '');
 COMMENT ON FUNCTION rasfp._tags IS 'Internal: the tags of an annotation';
 
+CREATE FUNCTION rasfp._checked_top(top integer) RETURNS integer
+LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF top < 0 THEN
+        RAISE 'top must be 0 or more, not %', top USING ERRCODE = 'invalid_parameter_value';
+    END IF;
+    RETURN top;
+END
+$$;
+COMMENT ON FUNCTION rasfp._checked_top IS 'Internal: the most annotations to give';
+
 CREATE FUNCTION rasfp.incident_annotations(
     events regclass, since timestamptz, until timestamptz, top integer DEFAULT 500,
     gap interval DEFAULT '60 s', per text DEFAULT 'machine',
@@ -91,7 +103,7 @@ BEGIN ATOMIC
            rasfp._tags('incident', split_part(first_kind, '|', 3), coalesce(nullif(ancestor, ''), first_location))
     FROM (SELECT * FROM rasfp.incidents(events, gap, per, since, until, failure_kind, failures, maintenance)
                         WITH ORDINALITY AS i
-          ORDER BY i.events DESC, ordinality LIMIT top) AS largest,
+          ORDER BY i.events DESC, ordinality LIMIT rasfp._checked_top(top)) AS largest,
          coalesce(nullif(first_message, ''), nullif(btrim(regexp_replace(first_kind, '[|]+', ' ', 'g')), ''),
                   'failure') AS description
     ORDER BY ordinality;
@@ -112,7 +124,7 @@ BEGIN ATOMIC
                rasfp._unclosed_rows(rasfp._beside(found.store, 'rasfp_alerts'), NULL::rasfp._alert_row,
                                     (found.m).name, coalesce(since, '-infinity')) AS a
           WHERE part_of IS NULL AND (closed < since OR opened >= until) IS NOT TRUE
-          ORDER BY opened DESC, scope COLLATE "C" DESC, cause COLLATE "C" DESC LIMIT top) AS latest
+          ORDER BY opened DESC, scope COLLATE "C" DESC, cause COLLATE "C" DESC LIMIT rasfp._checked_top(top)) AS latest
     ORDER BY opened, scope COLLATE "C", cause COLLATE "C";
 END;
 COMMENT ON FUNCTION rasfp.alert_annotations IS 'The latest alerts of a monitor that were on in a period, as annotations';

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Reading another role's state table runs none of that role's code, even if the table changes
+# Using another role's state table runs none of that role's code, even if the table changes
 # after it was found.
 set -euo pipefail
 . test/include/tap.sh
@@ -51,4 +51,47 @@ sql -c 'GRANT SELECT ON sharer.rasfp_models TO stranger'
 check "with which it reads" 1 "$(read_directly)"
 sql -c 'ALTER TABLE sharer.rasfp_models ENABLE ROW LEVEL SECURITY'
 check "but not past row security" "$refusal" "$(read_directly)"
+
+# The owner's monitor reads a view with the trap, and its model names that view.
+sql -U sharer >/dev/null <<'SQL'
+SET client_min_messages = warning;
+CREATE TABLE log AS SELECT * FROM rasfp.simulate_events(4000, duration => '30 days', racks => 2, incidents => 40);
+CREATE VIEW faults AS SELECT ts, location FROM log WHERE severity = 'FATAL' AND trap() = '';
+SELECT rasfp.train_predictor('p', 'log', 'recent_failure', until => '2025-01-20', failures => 'faults');
+SELECT rasfp.add_monitor('watch', 'p', 'log');
+CALL rasfp.run_monitors();
+GRANT ALL ON ALL TABLES IN SCHEMA sharer TO stranger;
+SQL
+sql -c 'ALTER TABLE sharer.rasfp_models DISABLE ROW LEVEL SECURITY' -c 'CREATE TABLE mine AS TABLE sharer.log'
+
+# How a role's query ends: with the first words of its error, or with "ran".
+ending() {
+    { sql -U "$1" -c "$2" >/dev/null && echo 'ERROR:  ran' >&2; } 2>&1 | sed -n 's/^ERROR:  //p' | cut -d ' ' -f 1-3 || true
+}
+alert=$(sql -c 'SELECT id FROM rasfp.alerts LIMIT 1')
+period="'2025-01-01', '2025-02-01'"
+for role in stranger postgres; do
+    for from in status alerts open_alerts monitors silences sources "drain_list('sharer.watch', '{n1}')" \
+        "score_series('sharer.watch', $period)" "alert_annotations('sharer.watch', $period)" "acknowledge_alert('$alert')" \
+        "end_silence(rasfp.add_silence('sharer.watch', 'R00', 'infinity'))"; do
+        check "$role: ${from%%(*} runs none of it" ran "$(ending $role "SELECT * FROM rasfp.$from")"
+    done
+    check "$role: outcomes are refused" 'monitor "watch" reads' "$(ending $role "SELECT rasfp.alert_accuracy('sharer.watch')")"
+done
+check "also for naming another relation" 'monitor "watch" reads' "$(ending postgres "SELECT rasfp.alert_outcomes('sharer.watch', relation => 'mine')")"
+check "a model can't choose what a monitor reads" 'model was trained' "$(ending postgres "SELECT rasfp.add_monitor('m', 'sharer.p', 'mine')")"
+check "nor what a report does" 'model was trained' "$(ending postgres "SELECT rasfp.report('mine', predictor => 'sharer.p')")"
+sql -U sharer -c "CREATE OR REPLACE VIEW faults AS SELECT ts, location FROM log WHERE severity = 'FATAL'"
+check "who names the monitor's relation gets the owner's figures" "$(sql -U sharer -c "SELECT rasfp.alert_accuracy('watch')")" \
+    "$(sql -U stranger -c "SELECT rasfp.alert_accuracy('sharer.watch', relation => 'sharer.log')")"
+
+# A write to a partition evaluates its parent's key.
+sql -U sharer <<'SQL'
+CREATE TABLE parent (LIKE rasfp_silences) PARTITION BY LIST ((left(scope, 0) || trap()));
+ALTER TABLE parent ATTACH PARTITION rasfp_silences FOR VALUES IN ('');
+SQL
+silence="SELECT rasfp.add_silence('sharer.watch', 'R00', 'infinity')"
+check "a partition is not written to" 'only its owner' "$(ending stranger "$silence")"
+check "nor a table that has taken the name of the one checked" 'the name of' \
+    "$(ending stranger "SELECT rasfp._write_to('sharer.rasfp_alerts', 'INSERT INTO sharer.rasfp_silences (scope) SELECT \$1', text '')")"
 finish

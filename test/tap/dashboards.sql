@@ -116,6 +116,9 @@ SELECT ok(rows_read(relation, call || $$, '2025-01-04 08:00Z', '2025-01-04 09:00
 FROM (VALUES ('log'::regclass, $$event_series('log'$$), ('log', $$incident_annotations('log'$$),
              ('nodes', $$sensor_series('nodes', 'fan0'$$), ('rasfp_scores', $$score_series('nodes'$$),
              ('rasfp_alerts', $$alert_annotations('nodes'$$)) AS calls (relation, call);
+SELECT throws_ok(format('SELECT rasfp.%s, NULL, NULL, top => -1)', call), '22023', 'top must be 0 or more, not -1', call || ') checks top')
+FROM unnest(ARRAY[$$incident_annotations('log'$$, $$alert_annotations('nodes'$$]) AS call;
+SELECT ok(rows_read('rasfp_alerts', 'open_alerts') < count(*) / 20, 'open alerts are found without the past ones') FROM rasfp_alerts;
 
 -- The dashboard. Grafana fills in variables, then macros. Its format sqlstring doubles single quotes
 -- and puts a backslash before double ones.
@@ -164,6 +167,7 @@ ALTER TABLE log RENAME TO "the ""log's"" rows";
 ALTER TABLE nodes RENAME fan0 TO "fan ""0'";
 UPDATE rasfp_alerts SET closed = NULL WHERE monitor = 'nodes';
 UPDATE rasfp_retention_log SET started = '2025-01-04';
+SELECT bag_eq('TABLE rasfp.open_alerts', 'SELECT * FROM rasfp.alerts WHERE closed IS NULL', 'open alerts are those that have not closed');
 GRANT SELECT ON ALL TABLES IN SCHEMA public TO viewer;
 CREATE TABLE private (ts timestamptz, severity text);
 CREATE TABLE choices AS
