@@ -5,8 +5,11 @@ The data is simulated, and the planner has its default costs. SCALE multiplies t
 
 import os
 import tempfile
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from typing import Any
 
+import psycopg
 from harness import connection, race, report, sql, target
 
 SCALE = float(os.environ.get("SCALE", "1"))
@@ -94,11 +97,29 @@ def run(query: str, workers: int) -> None:
     sql(query)
 
 
+@cache
+def second_session() -> psycopg.Connection[tuple[Any, ...]]:
+    return psycopg.connect(autocommit=True, options="-c max_parallel_workers_per_gather=0")
+
+
+def run_twice_at_once(query: str) -> None:
+    """Two calls that share nothing show what this machine's second core is worth."""
+    with ThreadPoolExecutor() as pool:
+        other = pool.submit(second_session().execute, query, prepare=False)
+        run(query, 0)
+        other.result()
+
+
 def compare(name: str, table: str, query: str) -> None:
-    cores = {"one core": partial(run, query, 0), "two cores": partial(run, query, 1)}
+    cores = {
+        "one core": partial(run, query, 0),
+        "two cores": partial(run, query, 1),
+        "twice at once": partial(run_twice_at_once, query),
+    }
     seconds = race(cores, ROUNDS)
     report(name, seconds, rows_of(table))
     target("speed-up", seconds["one core"] / seconds["two cores"], at_least=1.7)
+    print(f"  the machine's limit: {2 * seconds['one core'] / seconds['twice at once']:.2f}")
 
 
 def building_blocks() -> None:
