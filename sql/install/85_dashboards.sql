@@ -129,10 +129,12 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION rasfp.alert_annotations IS 'The latest alerts of a monitor that were on in a period, as annotations';
 
--- A guess from the catalog alone, for a dashboard's menus.
+-- A guess from the catalog alone, for a dashboard's menus. A menu picks its first entry unasked, and
+-- any role can offer a view whose code would then run as the reader.
 CREATE VIEW rasfp.sources AS
 SELECT t.oid::regclass AS relation, CASE WHEN marks_failures THEN 'events' ELSE 'telemetry' END AS kind,
-       t.oid IN (SELECT relation FROM rasfp.monitors) AS monitored
+       t.oid IN (SELECT relation FROM rasfp.monitors) AS monitored,
+       pg_has_role(t.relowner, current_user, 'USAGE') OR pg_has_role(t.relowner, 'pg_database_owner', 'USAGE') AS trusted
 FROM pg_catalog.pg_class AS t JOIN pg_catalog.pg_namespace AS n ON n.oid = t.relnamespace,
      LATERAL (SELECT bool_or(atttypid IN ('timestamptz'::regtype, 'timestamp'::regtype)) AS has_time,
                      bool_or(lower(attname) IN ('severity', 'failure')) AS marks_failures,

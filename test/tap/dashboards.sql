@@ -204,6 +204,14 @@ SELECT is(rows -> 0 ->> '__text', 'public."the ""log''s"" rows"', 'a monitored r
        || E'\n' || ok(rows::text !~ 'private', 'and one that the role may not read is absent')
 FROM answers WHERE title = 'events' AND name = 'none';
 
+CREATE ROLE stranger;
+CREATE VIEW a_lure AS SELECT now() AS ts, 'INFO' AS severity;
+GRANT SELECT ON a_lure TO viewer;
+ALTER VIEW a_lure OWNER TO stranger;
+SELECT is(jsonb_path_query_array(answer(query, '{"from": "", "to": ""}')::jsonb, '$[last - 1, last].__text'), '["(none)", "public.a_lure"]',
+          'no menu starts on just any role''s relation')
+FROM queries WHERE title = 'events';
+
 SELECT bag_eq($$SELECT relation::text FROM rasfp.sources WHERE relation::text ~ '^old'$$, ARRAY['old', 'old_history'],
               'an archive is no source');
 
