@@ -92,6 +92,9 @@ COMMENT ON FUNCTION rasfp._unclosed_rows IS 'Internal: a monitor''s rows that ha
 
 -- Splits "schema.name", and finds the first table along the path that holds the name. The tables
 -- are of the family rasfp_<noun>s.
+--
+-- A restore, and from PostgreSQL 17 any refresh of a materialized view, runs with no schema on the
+-- path. A read then takes the caller's own table that holds the name, if there is just one.
 CREATE FUNCTION rasfp._locate(
     noun text, layout regclass, full_name text, INOUT path name[], own_only boolean, required boolean,
     OUT bare_name text, OUT store regclass)
@@ -101,6 +104,8 @@ DECLARE
     dot integer := strpos(full_name, '.');
     candidate regclass;
     holds_it boolean;
+    pathless boolean := dot = 0 AND NOT own_only
+                        AND NOT EXISTS (SELECT FROM unnest(path) AS s WHERE NOT starts_with(s, 'pg_'));
 BEGIN
     bare_name := substr(full_name, dot + 1);
     IF bare_name IS NULL OR bare_name = '' OR length(bare_name) > 200 OR dot = 1 THEN
@@ -122,17 +127,20 @@ BEGIN
 
     FOR candidate IN
         SELECT t.relation FROM rasfp._state_tables('rasfp_' || noun || 's', layout) AS t
-        WHERE t.schema = ANY (path) AND (t.is_own OR NOT own_only)
+        WHERE CASE WHEN pathless THEN t.is_own ELSE t.schema = ANY (path) AND (t.is_own OR NOT own_only) END
         ORDER BY array_position(path, t.schema), t.is_own DESC, t.relation::text
     LOOP
         EXECUTE format('SELECT EXISTS (SELECT FROM rasfp._state_rows($1, NULL::%s, $2))', layout)
         INTO holds_it USING candidate, bare_name;
-        IF holds_it THEN
-            store := candidate;
-            RETURN;
+        CONTINUE WHEN NOT holds_it;
+        IF store IS NOT NULL THEN
+            RAISE 'you have a % "%" in several schemas, and none is on search_path', noun, full_name
+            USING ERRCODE = 'ambiguous_alias', HINT = 'Name it as schema.name.';
         END IF;
+        store := candidate;
+        EXIT WHEN NOT pathless;
     END LOOP;
-    IF required THEN
+    IF required AND store IS NULL THEN
         RAISE 'there is no % "%" that you %', noun, full_name,
               CASE WHEN own_only THEN 'own' ELSE 'may read' END
         USING ERRCODE = 'undefined_object',

@@ -65,6 +65,15 @@ SELECT throws_like($$SELECT FROM rasfp.predict('trapped', 'log')$$, '%which belo
 CREATE INDEX ON rasfp_models_of_bob (lower(name));
 SELECT is_empty($$SELECT FROM rasfp.models WHERE owner = 'bob'$$, 'nor does its table, if it holds an expression');
 
+CREATE FUNCTION pathless_model(name text) RETURNS bytea SET search_path = pg_catalog, pg_temp RETURN rasfp.model(name);
+SET ROLE ann;
+SELECT is(pathless_model('m'), rasfp.model('ann.m'), 'with no path, as in a refresh, a name is the caller''s own');
+RESET ROLE;
+SELECT throws_like($$SELECT pathless_model('trapped')$$, 'there is no model%', 'and never another role''s');
+CREATE SCHEMA second;
+SELECT rasfp.import_model('second.m', :'model') \gset
+SELECT throws_like($$SELECT pathless_model('m')$$, '%in several schemas%', 'nor a guess');
+
 SET search_path = '';
 SELECT chosen FROM rasfp.train_predictor('public.pathless', 'public.log', 'event_count', until => '2025-02-10') \gset
 SET transaction_read_only = on;
