@@ -98,6 +98,9 @@ Scoring scoring_arguments(FunctionCallInfo fcinfo, Detector *detector, int64 mar
                      period.since};
 }
 
+/* A name is copied in whole pieces of this many bytes, which needs no call. */
+#define PIECE 32
+
 typedef struct DetectOutput {
     Rows *rows;
     const Snapshots *snapshots;
@@ -124,7 +127,9 @@ static Datum blamed_sensors(const DetectOutput *out, const Finding *finding)
         const text *name = out->names[out->order[i]];
         Size size = INTALIGN(VARSIZE(name));
 
-        end = (char *)memcpy(end, name, size) + size;
+        for (Size done = 0; done < size; done += PIECE)
+            memcpy(end + done, (const char *)name + done, PIECE);
+        end += size;
     }
     SET_VARSIZE(array, end - (char *)array);
     return PointerGetDatum(array);
@@ -132,13 +137,13 @@ static Datum blamed_sensors(const DetectOutput *out, const Finding *finding)
 
 static void prepare_names(DetectOutput *out, const Detector *detector)
 {
-    Size bytes = ARR_OVERHEAD_NONULLS(1);
+    Size bytes = ARR_OVERHEAD_NONULLS(1) + PIECE;
 
     out->names = budget_array(text *, out->width, "sensors");
     for (int i = 0; i < out->width; i++) {
         const text *name = cstring_to_text(sensor_name(detector, i));
 
-        out->names[i] = memcpy(palloc0(INTALIGN(VARSIZE(name))), name, VARSIZE(name));
+        out->names[i] = memcpy(palloc0(TYPEALIGN(PIECE, VARSIZE(name))), name, VARSIZE(name));
         bytes += INTALIGN(VARSIZE(name));
     }
     out->array = palloc0(bytes);

@@ -11,8 +11,6 @@
 #define KNEE 4
 #define FAR_OFF 40
 
-#define LANES 8
-
 /* With more sensors, what some reach by chance is left out, or their sum would drown one fault. */
 #define WIDE 128
 
@@ -73,25 +71,33 @@ static inline float squared_excess(float energy, float noise, float chance)
 }
 
 /* The last block overlaps the one before, which is quicker than one sensor at a time. */
+static pg_attribute_always_inline float sum_blocks(const float *energies, const float *noise,
+                                                   int width, float chance, int block)
+{
+    float sums[AVX512_LANES] = {0};
+
+    for (int done = 0; done < width; done += block) {
+        Size first = Min(done, width - block);
+        int repeated = done - (int)first;
+
+#pragma GCC unroll 1
+        for (int i = 0; i < block; i++)
+            sums[i] += (float)(i >= repeated) *
+                       squared_excess(energies[first + i], noise[first + i], chance);
+    }
+    for (Size half = block / 2; half > 0; half /= 2)
+        for (Size i = 0; i < half; i++)
+            sums[i] += sums[i + half];
+    return sums[0];
+}
+
 VECTOR_KERNEL(sum_excesses,
               (const float *energies, const float *noise, int width, float chance, float *sum),
               energies, noise, width, chance, sum)
 {
-    float sums[LANES] = {0};
-
-    for (int i = 0; i < width && width < LANES; i++)
-        sums[i] = squared_excess(energies[i], noise[i], chance);
-    for (int done = 0; done < width && width >= LANES; done += LANES) {
-        Size first = Min(done, width - LANES);
-        int repeated = done - (int)first;
-
-#pragma GCC unroll 1
-        for (int i = 0; i < LANES; i++)
-            sums[i] += (float)(i >= repeated) *
-                       squared_excess(energies[first + i], noise[first + i], chance);
-    }
-    *sum =
-        ((sums[0] + sums[4]) + (sums[1] + sums[5])) + ((sums[2] + sums[6]) + (sums[3] + sums[7]));
+    *sum = width >= lanes            ? sum_blocks(energies, noise, width, chance, lanes)
+           : width >= PORTABLE_LANES ? sum_blocks(energies, noise, width, chance, PORTABLE_LANES)
+                                     : sum_blocks(energies, noise, width, chance, 1);
 }
 
 /* The length of a vector, so that a few sensors far out count for more than many that stir. */

@@ -4,6 +4,7 @@
 
 #include "anomaly/findings.h"
 #include "learn/select.h"
+#include "learn/vectors.h"
 
 /* A counter keeps its previous reading over a pause this long, however short the method's reach. */
 #define MIN_MEMORY (7 * USECS_PER_DAY)
@@ -39,20 +40,34 @@ int64 detector_reach(const Detector *detector)
 #define SENSOR_BITS (MAX_DETECTOR_SENSORS - 1)
 StaticAssertDecl((SENSOR_BITS & (SENSOR_BITS + 1)) == 0, "the limit is a power of two");
 
-typedef union Key {
-    float value;
-    int32 bits;
-} Key;
+/*
+ * Counting has no branch to mispredict, and beats a sort for lists of the usual length. The keys
+ * are followed by a vector of zeros.
+ */
+VECTOR_KERNEL(order_keys, (const float *keys, Size count, int *sensors), keys, count, sensors)
+{
+    for (Size first = 0; first < count; first += lanes) {
+        int above[AVX512_LANES] = {0};
+
+        for (Size other = 0; other < count; other++)
+#pragma GCC unroll 1
+            for (Size i = 0; i < (Size)lanes; i++)
+                above[i] += keys[other] > keys[first + i];
+        for (Size i = 0; i < Min(count - first, (Size)lanes); i++)
+            sensors[above[i]] = SENSOR_BITS - (int)(float_bits(keys[first + i]) & SENSOR_BITS);
+    }
+}
 
 int rank_blame(const float *blame, int width, int most, int *sensors)
 {
-    float keys[MAX_DETECTOR_SENSORS], work[MAX_DETECTOR_SENSORS], spare[MAX_DETECTOR_SENSORS];
+    float keys[MAX_DETECTOR_SENSORS + AVX512_LANES];
+    float work[MAX_DETECTOR_SENSORS], spare[MAX_DETECTOR_SENSORS];
     int count = 0;
 
+    for (int i = 0; i < width; i++)
+        work[i] = bits_float((float_bits(Max(1e-30f, Min(blame[i], 1e30f))) | SENSOR_BITS) - i);
     for (int i = 0; i < width; i++) {
-        Key key = {Max(1e-30f, Min(blame[i], 1e30f))};
-        key.bits = (key.bits | SENSOR_BITS) - i;
-        keys[count] = key.value;
+        keys[count] = work[i];
         count += !isnan(blame[i]);
     }
     if (most == 0)
@@ -64,14 +79,7 @@ int rank_blame(const float *blame, int width, int most, int *sensors)
             kept += (keys[kept] = keys[i]) >= least;
         count = most;
     }
-
-    /* Counting has no branch to mispredict, and beats a sort for lists of the usual length. */
-    for (int i = 0; i < count; i++) {
-        int above = 0;
-
-        for (int j = 0; j < count; j++)
-            above += keys[j] > keys[i];
-        sensors[above] = SENSOR_BITS - ((Key){keys[i]}.bits & SENSOR_BITS);
-    }
+    memset(keys + count, 0, AVX512_LANES * sizeof(float));
+    order_keys(keys, count, sensors);
     return count;
 }

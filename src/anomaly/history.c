@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "anomaly/history.h"
+#include "anomaly/medians.h"
 
 /* An hour this many scales from its day's median is left out of the day's mean. */
 #define WILD_HOUR 10
@@ -26,44 +27,17 @@ History history_create(int width, float *memory)
                      .hours = memory + (5 + HISTORY_DAYS) * size};
 }
 
-static void order_pair(float *restrict low, float *restrict high, int width)
+/* A gap takes its column's stand-in, if there is one. Other gaps don't count. */
+static void ring_medians(const float *ring, int count, int width, const float *stand_ins,
+                         float *medians, float *restrict work)
 {
-    for (int i = 0; i < width; i++) {
-        float a = low[i], b = high[i];
-        low[i] = a < b ? a : b;
-        high[i] = a > b ? a : b;
-    }
-}
-
-/*
- * Each column's median, by a sort that works on all columns at once. A gap takes its column's
- * stand-in, if there is one. Other gaps go to either end in turn, where they don't count.
- */
-static void column_medians(const float *rows, int count, int width, const float *stand_ins,
-                           float *medians, float *work)
-{
-    float *ends = work + (Size)count * width;
-
-    for (int i = 0; i < width; i++)
-        ends[i] = -INFINITY;
-    for (Size row = 0; row < (Size)count; row++)
-        for (int i = 0; i < width; i++) {
-            float value = rows[row * width + i];
-
-            if (isnan(value) && stand_ins != NULL)
-                value = stand_ins[i];
-            if (isnan(value))
-                value = ends[i], ends[i] = -value;
-            work[row * width + i] = value;
+    memcpy(work, ring, sizeof(float) * count * width);
+    for (Size row = 0; stand_ins != NULL && row < (Size)count; row++)
+        for (Size i = 0; i < (Size)width; i++) {
+            float value = work[row * width + i], stand_in = stand_ins[i];
+            work[row * width + i] = isnan(value) ? stand_in : value;
         }
-    for (int last = count - 1; last >= count / 2; last--)
-        for (Size row = 0; row < (Size)last; row++)
-            order_pair(work + row * width, work + (row + 1) * width, width);
-    for (int i = 0; i < width; i++) {
-
-        float middle = work[(Size)(count / 2) * width + i];
-        medians[i] = isinf(middle) ? NAN : middle;
-    }
+    column_medians(work, count, width, 1, count % 2 == 0 ? MIDDLE_UPPER : MIDDLE_LOWER, medians);
 }
 
 static float *slot(float *ring, int slots, int64 number, int width)
@@ -76,7 +50,7 @@ static void close_day(History *history, int64 day, float *work)
 {
     float *means = slot(history->days, HISTORY_DAYS, day, history->width);
 
-    column_medians(history->hours, HOURS_PER_DAY, history->width, NULL, means, work);
+    ring_medians(history->hours, HOURS_PER_DAY, history->width, NULL, means, work);
     for (Size i = 0; i < (Size)history->width; i++) {
         float sum = 0, count = 0;
 
@@ -109,9 +83,9 @@ static void advance(History *history, int64 hour, float *work)
         is_new_day |= (past + 1) % HOURS_PER_DAY == 0;
     }
     if (is_new_day)
-        column_medians(history->days, HISTORY_DAYS, history->width, history->trained, history->week,
+        ring_medians(history->days, HISTORY_DAYS, history->width, history->trained, history->week,
                        work);
-    column_medians(history->hours, HOURS_PER_DAY, history->width, history->week, history->day,
+    ring_medians(history->hours, HOURS_PER_DAY, history->width, history->week, history->day,
                    work);
     history->has_begun = true;
     history->hour = hour;

@@ -27,11 +27,11 @@ typedef struct History {
 } History;
 
 #define HISTORY_FLOATS (5 + HOURS_PER_DAY + HISTORY_DAYS) /* a sensor */
-#define HISTORY_WORK (HOURS_PER_DAY + 1)
 
 History history_create(int width, float *memory);
 
-/* Brings "day" and "week" up to the start of this hour, then counts the readings into it. */
+/* Brings "day" and "week" up to the start of this hour, then counts the readings into it.
+ * "work" is a matrix (medians.h) with a row for each hour of a day. */
 void history_add(History *history, int64 hour, const float *scaled, float *work);
 
 /* The means of the last whole day. */

@@ -78,8 +78,15 @@ static const Solution *solution_for(Regression *regression, int sensor, int miss
 static void solve_for_full_rows(Regression *regression)
 {
     regression->solutions = budget_array(Solution, (Size)PATTERNS * regression->width, WHAT);
-    for (int sensor = 0; sensor < regression->width; sensor++)
+    for (int sensor = 0; sensor < regression->width; sensor++) {
+        Terms *terms = &regression->terms[sensor];
+
         solution_for(regression, sensor, ALL_PRESENT);
+
+        /* With no weight, these let a loop have a fixed length. */
+        for (int i = terms->count; i < TERMS; i++)
+            terms->sensors[i] = sensor;
+    }
 }
 
 /*
@@ -222,7 +229,7 @@ void regression_residuals(Regression *regression, const float *values, float *re
         const Solution *full = &regression->solutions[sensor];
         float residual = values[sensor];
 
-        for (int i = 1; i < terms->count; i++)
+        for (int i = 1; i < TERMS; i++)
             residual -= full->weights[i - 1] * values[terms->sensors[i]];
         residuals[sensor] =
             isnan(residual) ? residual_with_gaps(regression, sensor, values, 1) : residual;
@@ -243,7 +250,7 @@ void regression_residuals_at_once(Regression *regression, const float *values, f
         const Solution *full = &regression->solutions[sensor];
         Several residual = columns[sensor];
 
-        for (int i = 1; i < terms->count; i++)
+        for (int i = 1; i < TERMS; i++)
             residual -= full->weights[i - 1] * columns[terms->sensors[i]];
         sum += ((Several *)residuals)[sensor] = residual;
     }

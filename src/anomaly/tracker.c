@@ -4,9 +4,9 @@
 #include <math.h>
 
 #include "anomaly/history.h"
+#include "anomaly/medians.h"
 #include "anomaly/tracker.h"
 #include "base/memory.h"
-#include "learn/select.h"
 
 #define WHAT "each place's recent history"
 
@@ -24,6 +24,8 @@
 /* In steps: when the averages have forgotten, and the gap after which they start again. */
 #define SETTLED 240
 #define LONG_GAP 60
+
+#define CACHE_LINE_FLOATS 16
 
 /* These views look for a lasting offset: they average the error, and square it afterwards. */
 static const bool IS_OFFSET[VIEWS] = {
@@ -66,7 +68,7 @@ struct Tracker {
     TimestampTz fleet_measured; /* the bucket that the last two come from */
     bool is_measuring_due;
     int last_count;
-    float *errors, *work, *column, *spare;
+    float *errors, *work;
 };
 
 /* The history's hour is a step long if that is longer. */
@@ -135,9 +137,7 @@ Tracker *tracker_begin(const Norms *norms, Regression *across, const float *wild
                          .drift = budget_array(float, width, WHAT),
                          .fleet_measured = DT_NOBEGIN,
                          .errors = budget_alloc(ALL_VIEWS * width, sizeof(float), WHAT),
-                         .work = budget_alloc(HISTORY_WORK * width, sizeof(float), WHAT),
-                         .column = budget_array(float, places, WHAT),
-                         .spare = budget_array(float, places, WHAT)};
+                         .work = budget_array(float, matrix_floats(Max(places, HOURS_PER_DAY), width), WHAT)};
     tracker->bucket = (Bucket){.observations = budget_array(Observation, places, WHAT),
                                .daily = tracker->daily,
                                .middle = tracker->middle,
@@ -188,20 +188,31 @@ static inline float known(float error)
     return (isnan(error) ? 0 : error) + NEGLIGIBLE;
 }
 
-/* Of the rows up to a time. NaN if fewer than "needed" have the sensor. */
-static float fleet_median(Tracker *tracker, int sensor, bool less_week, TimestampTz until,
-                          int needed)
+static void subtract(const float *restrict values, const float *restrict expected,
+                     float *restrict errors, int width)
+{
+    for (int i = 0; i < width; i++)
+        errors[i] = values[i] - expected[i];
+}
+
+/* Of the rows up to a time. NaN where fewer than "needed" have the sensor. */
+static void fleet_medians(Tracker *tracker, bool less_week, TimestampTz until, int needed,
+                          float *medians)
 {
     const Bucket *bucket = &tracker->bucket;
-    int count = 0;
+    int count = 0, width = tracker->width;
 
     for (const Observation *o = bucket->observations; o < bucket->observations + bucket->count;
          o++) {
-        float value = tracker->column[count] =
-            o->scaled[sensor] - (less_week ? o->week[sensor] : 0);
-        count += !isnan(value) && o->snapshot.time <= until;
+        float *row = tracker->work + (Size)count * width;
+
+        if (less_week)
+            subtract(o->scaled, o->week, row, width);
+        else
+            memcpy(row, o->scaled, width * sizeof(float));
+        count += o->snapshot.time <= until;
     }
-    return count < needed ? NAN : select_float(tracker->column, tracker->spare, count, count / 2);
+    column_medians(tracker->work, count, width, needed, MIDDLE_UPPER, medians);
 }
 
 /* How far the places' last whole days lie from their weeks, on average. */
@@ -235,9 +246,10 @@ static void measure_fleet(Tracker *tracker, TimestampTz until)
     int most = Max(MIN_FLEET, (tracker->norms->places->count + 1) / 2);
 
     measure_drift(tracker, until);
+    fleet_medians(tracker, false, until, MIN_FLEET, tracker->middle);
+    fleet_medians(tracker, true, until, most, tracker->shift);
     for (int i = 0; i < tracker->width; i++) {
-        float middle = fleet_median(tracker, i, false, until, MIN_FLEET);
-        float shift = fleet_median(tracker, i, true, until, most) - tracker->daily[i];
+        float middle = tracker->middle[i], shift = tracker->shift[i] - tracker->daily[i];
 
         tracker->middle[i] = isnan(middle) ? tracker->daily[i] : middle;
         tracker->shift[i] = isnan(shift) ? 0 : lesser(shift, shift - tracker->drift[i]);
@@ -268,13 +280,6 @@ static bool measure_fleet_early(Tracker *tracker)
         return false;
     measure_fleet(tracker, first);
     return early == bucket->count;
-}
-
-static void subtract(const float *restrict values, const float *restrict expected,
-                     float *restrict errors, int width)
-{
-    for (int i = 0; i < width; i++)
-        errors[i] = values[i] - expected[i];
 }
 
 /*
@@ -384,6 +389,16 @@ static void find_energies(const Tracker *tracker, Place *place)
     }
 }
 
+/* A large fleet's averages don't stay in the cache from one bucket to the next. */
+static void prefetch_place(const Tracker *tracker, const Observation *observation)
+{
+    const Place *place = &tracker->places[observation->snapshot.place];
+
+    for (const float *cell = place->scaled; cell < place->ordinary + tracker->width;
+         cell += CACHE_LINE_FLOATS)
+        __builtin_prefetch(cell);
+}
+
 static void update_place(Tracker *tracker, Observation *observation)
 {
     Place *place = &tracker->places[observation->snapshot.place];
@@ -434,8 +449,11 @@ const Bucket *tracker_next(Tracker *tracker)
            tracker->ahead->bucket == bucket->start);
 
     tracker->is_measuring_due = tracker->across != NULL && !measure_fleet_early(tracker);
-    for (int i = 0; i < bucket->count; i++)
+    for (int i = 0; i < bucket->count; i++) {
+        if (i + 1 < bucket->count)
+            prefetch_place(tracker, &bucket->observations[i + 1]);
         update_place(tracker, &bucket->observations[i]);
+    }
     return bucket;
 }
 
