@@ -29,7 +29,8 @@ static void keep_traces(Fit *fit, const Bucket *bucket, const Observation *o, in
 {
     Size bytes = fit->width * sizeof(float);
 
-    memcpy(trace_of(fit, row, 0), o->energies, VIEWS * bytes);
+    for (View view = 0; view < VIEWS; view++)
+        memcpy(trace_of(fit, row, view), view_energies(o, view, fit->width), bytes);
     memcpy(trace_of(fit, row, TRACE_SHIFT), bucket->shift, bytes);
     memcpy(trace_of(fit, row, TRACE_REPEATS), o->repeats, bytes);
     for (int i = 0; i < fit->width; i++)

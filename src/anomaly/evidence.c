@@ -85,10 +85,12 @@ static pg_attribute_always_inline float sum_blocks(const float *energies, const 
             sums[i] += (float)(i >= repeated) *
                        squared_excess(energies[first + i], noise[first + i], chance);
     }
-    for (Size half = block / 2; half > 0; half /= 2)
-        for (Size i = 0; i < half; i++)
-            sums[i] += sums[i + half];
-    return sums[0];
+
+    typedef float Four __attribute__((vector_size(4 * sizeof(float)), aligned(4), may_alias));
+    Four total = *(Four *)sums;
+    for (int i = 4; i < block; i += 4)
+        total += *(Four *)(sums + i);
+    return (total[0] + total[2]) + (total[1] + total[3]);
 }
 
 VECTOR_KERNEL(sum_excesses,
@@ -115,6 +117,16 @@ static void move_size(float sizes[SIZES], int which, float size, bool is_first)
 {
     sizes[which] =
         (is_first ? 0 : (1 - PACE[which]) * sizes[which]) + PACE[which] * size + FLT_EPSILON;
+}
+
+void prefetch_views(const AutoModel *model, const Observation *observation, int width)
+{
+    prefetch_floats(observation->scaled, width);
+    prefetch_floats(observation->ordinary, width);
+    prefetch_floats(observation->repeats, width);
+    prefetch_floats(observation->averages, (Size)OWN_VIEWS * width);
+    prefetch_floats(observation->present, (Size)ALL_VIEWS * width);
+    prefetch_floats(view_noise(model, width, observation->trained_place, 0), (Size)OWN_VIEWS * width);
 }
 
 void measure_views(const AutoModel *model, const Observation *observation, int width,
@@ -202,7 +214,7 @@ void side_blame(const AutoModel *model, const Observation *observation, int widt
     View residuals = side == SIDE_HISTORY ? VIEW_OTHERS : VIEW_FLEET_OTHERS;
 
     for (int view = 0; view < VIEWS; view++) {
-        energies[view] = observation->energies + (Size)view * width;
+        energies[view] = view_energies(observation, view, width);
         noise[view] = view < view_count(model)
                           ? view_noise(model, width, observation->trained_place, view)
                           : NULL;

@@ -56,6 +56,8 @@ static inline int view_count(const AutoModel *model)
 /* "place" is -1 for one that training did not see. */
 const float *view_noise(const AutoModel *model, int width, int place, View view);
 
+void prefetch_views(const AutoModel *model, const Observation *observation, int width);
+
 /* Brings a place's sizes up to date: how far each view's errors exceed their noise, over all
  * sensors. */
 void measure_views(const AutoModel *model, const Observation *observation, int width,

@@ -64,10 +64,11 @@ static void close_day(History *history, int64 day, float *work)
 static void close_hour(History *history, int64 hour, float *work)
 {
     float *means = slot(history->hours, HOURS_PER_DAY, hour, history->width);
+    float *sums = history->sums, *counts = history->counts;
 
-    for (int i = 0; i < history->width; i++) {
-        means[i] = history->counts[i] > 0 ? history->sums[i] / history->counts[i] : NAN;
-        history->sums[i] = history->counts[i] = 0;
+    for (int i = 0, width = history->width; i < width; i++) {
+        means[i] = counts[i] > 0 ? sums[i] / counts[i] : NAN;
+        sums[i] = counts[i] = 0;
     }
     if ((hour + 1) % HOURS_PER_DAY == 0)
         close_day(history, (hour + 1) / HOURS_PER_DAY, work);
@@ -97,7 +98,7 @@ void history_add(History *history, int64 hour, const float *scaled, float *work)
         advance(history, hour, work);
 
     float *restrict sums = history->sums, *restrict counts = history->counts;
-    for (int i = 0; i < history->width; i++) {
+    for (int i = 0, width = history->width; i < width; i++) {
         sums[i] += isnan(scaled[i]) ? 0 : scaled[i];
         counts[i] += isnan(scaled[i]) ? 0 : 1;
     }

@@ -68,7 +68,7 @@ VECTOR_KERNEL(block_medians,
 void column_medians(float *matrix, int rows, int width, int needed, Middle middle, float *medians)
 {
     /* The last block runs past the end of each row, and its extra medians are dropped. */
-    int32 *keys = (int32 *)(matrix + (Size)rows * width + MEDIAN_BLOCK);
+    int32 *keys = (int32 *)TYPEALIGN(MEDIAN_BLOCK * sizeof(int32), matrix + (Size)rows * width + MEDIAN_BLOCK);
 
     for (int first = 0; first < width; first += MEDIAN_BLOCK) {
         float block[MEDIAN_BLOCK];

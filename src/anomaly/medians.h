@@ -7,7 +7,7 @@
 /* The floats that a matrix needs: its cells come first, and the rest is worked in. */
 static inline Size matrix_floats(Size rows, Size width)
 {
-    return rows * (width + MEDIAN_BLOCK) + MEDIAN_BLOCK;
+    return rows * (width + MEDIAN_BLOCK) + (Size)2 * MEDIAN_BLOCK;
 }
 
 typedef enum Middle {

@@ -303,7 +303,7 @@ void norms_daily(const Norms *norms, TimestampTz time, float *offsets)
     const float *before = norms->daily + hour % HOURS_PER_DAY * norms->width;
     const float *after = norms->daily + (hour + 1) % HOURS_PER_DAY * norms->width;
 
-    for (int i = 0; i < norms->width; i++)
+    for (int i = 0, width = norms->width; i < width; i++)
         offsets[i] = before[i] + along * (after[i] - before[i]);
 }
 

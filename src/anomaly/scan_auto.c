@@ -136,7 +136,11 @@ static bool is_stuck(const AutoScan *scan, const Observation *o, int sensor)
 
 static bool has_stuck_sensor(const AutoScan *scan, const Observation *o)
 {
+    int repeating = 0;
+
     for (int i = 0; i < scan->width; i++)
+        repeating += o->repeats[i] >= scan->model->stuck_after[i];
+    for (int i = 0; i < scan->width && repeating > 0; i++)
         if (is_stuck(scan, o, i))
             return true;
     return false;
@@ -193,6 +197,12 @@ static void explain(AutoScan *scan, const Observation *o, Finding *finding)
                                                           : scan->detector->norms.within;
 }
 
+static void clear_missing(const float *restrict scaled, float *restrict blame, int width)
+{
+    for (int i = 0; i < width; i++)
+        blame[i] = isnan(scaled[i]) ? NAN : blame[i];
+}
+
 static void judge(AutoScan *scan, const Observation *o)
 {
     const AutoModel *model = scan->model;
@@ -221,8 +231,7 @@ static void judge(AutoScan *scan, const Observation *o)
             blame_stuck(scan, o);
         }
     }
-    for (int i = 0; i < width; i++)
-        scan->blame[i] = isnan(o->scaled[i]) ? NAN : scan->blame[i];
+    clear_missing(o->scaled, scan->blame, width);
     if (finding.cause != CAUSE_NONE)
         explain(scan, o, &finding);
     if (finding.cause == CAUSE_HISTORY || finding.cause == CAUSE_PEERS)
@@ -298,6 +307,8 @@ static void scan_bucket(AutoScan *scan, TimestampTz since)
     for (const Observation *o = bucket->observations; o < bucket->observations + bucket->count;
          o++) {
         latest = Max(latest, o->snapshot.time);
+        if (o + 1 < bucket->observations + bucket->count)
+            prefetch_views(scan->model, o + 1, scan->width);
         measure_views(scan->model, o, scan->width, scan->sizes[o->snapshot.place]);
         if (o->snapshot.time < since)
             continue;

@@ -7,6 +7,7 @@
 #include "anomaly/medians.h"
 #include "anomaly/tracker.h"
 #include "base/memory.h"
+#include "learn/vectors.h"
 
 #define WHAT "each place's recent history"
 
@@ -25,12 +26,6 @@
 #define SETTLED 240
 #define LONG_GAP 60
 
-#define CACHE_LINE_FLOATS 16
-
-/* These views look for a lasting offset: they average the error, and square it afterwards. */
-static const bool IS_OFFSET[VIEWS] = {
-    [VIEW_WEEK] = true, [VIEW_FLEET] = true, [VIEW_FLEET_OTHERS] = true};
-
 /* What a place's readings are measured from. */
 enum {
     FROM_WEEK,
@@ -41,14 +36,16 @@ enum {
 };
 StaticAssertDecl(CENTRES == ROWS_AT_ONCE, "one regression serves every centre");
 
-#define PLACE_FLOATS (HISTORY_FLOATS + 3 * VIEWS + ALL_VIEWS + 4) /* a sensor */
+/* A sensor. */
+#define WORKING_FLOATS (2 * VIEWS + ALL_VIEWS + 4)
+#define PLACE_FLOATS (HISTORY_FLOATS + WORKING_FLOATS)
 
 typedef struct Place {
     int trained;
     TimestampTz last_bucket;
     History history;
     float *scaled, *previous, *repeats;
-    float *slow, *last, *energies; /* VIEWS x width; "last" is an offset's previous error */
+    float *slow, *last; /* VIEWS x width; "last" is an offset's previous error */
     float *present;
     float *ordinary;
     double *readings;
@@ -105,8 +102,7 @@ static void open_place(Tracker *tracker, Place *place, const char *name, FleetRa
     place->repeats = place->previous + width;
     place->slow = place->repeats + width;
     place->last = place->slow + VIEWS * width;
-    place->energies = place->last + VIEWS * width;
-    place->present = place->energies + VIEWS * width;
+    place->present = place->last + VIEWS * width;
 
     /* A new place is left to the fleet views, if there are any, until it has a history. */
     norms_place(tracker->norms, place->trained, tracker->across != NULL ? NAN : 0,
@@ -160,7 +156,7 @@ static void take_snapshot(Tracker *tracker, const TelemetrySnapshot *snapshot, i
                                  .trained_place = place->trained,
                                  .scaled = place->scaled,
                                  .week = place->history.week,
-                                 .energies = place->energies,
+                                 .averages = place->slow,
                                  .ordinary = place->ordinary,
                                  .present = place->present,
                                  .repeats = place->repeats};
@@ -230,7 +226,7 @@ static void measure_drift(Tracker *tracker, TimestampTz until)
         if (o->snapshot.time > until)
             continue;
         count++;
-        for (int i = 0; i < tracker->width; i++) {
+        for (int i = 0, width = tracker->width; i < width; i++) {
             float apart = known(day[i] - week[i]);
 
             apart = Min(apart, MAX_DRIFT);
@@ -287,17 +283,20 @@ static bool measure_fleet_early(Tracker *tracker)
  * most that from training's centre. Where that centre was itself unlike the fleet's, the fleet's
  * stands in for it, which is too rough for the regression.
  */
-static void find_own_errors(const Tracker *tracker, const Place *place, float *restrict errors,
-                            float *restrict departures, float *restrict residuals)
+static pg_attribute_always_inline void find_departures(const Tracker *tracker, const Place *place,
+                                                       Size first, Size count)
 {
     Size width = tracker->width;
     const float *scaled = place->scaled, *previous = place->previous, *ordinary = place->ordinary;
     const float *week = place->history.week, *day = place->history.day,
                 *trained = place->history.trained;
     const float *daily = tracker->daily, *drift = tracker->drift;
+    float *errors = tracker->errors, *departures = tracker->work;
 
 #pragma GCC ivdep
-    for (Size i = 0; i < width; i++) {
+#pragma GCC unroll 1
+    for (Size lane = 0; lane < count; lane++) {
+        Size i = first + lane;
         float from_week = scaled[i] - week[i], from_day = scaled[i] - day[i];
         float from_ordinary = scaled[i] - ordinary[i];
         float unless_odd = fabsf(ordinary[i] - trained[i]) > 0 ? NAN : 0;
@@ -312,10 +311,20 @@ static void find_own_errors(const Tracker *tracker, const Place *place, float *r
         errors[VIEW_DAY * width + i] = lesser(from_day, from_ordinary);
         errors[VIEW_CHANGE * width + i] = scaled[i] - previous[i];
     }
-    regression_residuals_at_once(tracker->norms->within, departures, residuals);
+}
+
+static pg_attribute_always_inline void choose_residuals(const float *residuals, float *errors,
+                                                        Size width, Size first, Size count)
+{
 #pragma GCC ivdep
-    for (Size i = 0; i < width; i++) {
-        const float *from = residuals + i * CENTRES;
+#pragma GCC unroll 1
+    for (Size lane = 0; lane < count; lane++) {
+        Size i = first + lane;
+        float from[CENTRES];
+
+        for (Size centre = 0; centre < CENTRES; centre++)
+            from[centre] = residuals[i * CENTRES + centre];
+
         float least = lesser(lesser(from[FROM_WEEK], from[FROM_DRIFT]), from[FROM_TRAINING]);
 
         errors[VIEW_OTHERS * width + i] = least;
@@ -324,13 +333,34 @@ static void find_own_errors(const Tracker *tracker, const Place *place, float *r
     }
 }
 
+/* The last block overlaps the one before: sensors left over would each cost a branch. */
+static pg_attribute_always_inline void own_errors_in_blocks(const Tracker *tracker,
+                                                            const Place *place, Size block)
+{
+    Size width = tracker->width;
+    float *residuals = tracker->work + CENTRES * width;
+
+    for (Size done = 0; done < width; done += block)
+        find_departures(tracker, place, Min(done, width - block), block);
+    regression_residuals_at_once(tracker->norms->within, tracker->work, residuals);
+    for (Size done = 0; done < width; done += block)
+        choose_residuals(residuals, tracker->errors, width, Min(done, width - block), block);
+}
+
+VECTOR_KERNEL(find_own_errors, (const Tracker *tracker, const Place *place), tracker, place)
+{
+    if (tracker->width >= lanes)
+        own_errors_in_blocks(tracker, place, lanes);
+    else
+        own_errors_in_blocks(tracker, place, tracker->width);
+}
+
 static void find_errors(Tracker *tracker, Place *place)
 {
     Size width = tracker->width;
     float *from_fleet = tracker->errors + VIEW_FLEET * width;
 
-    find_own_errors(tracker, place, tracker->errors, tracker->work,
-                    tracker->work + CENTRES * width);
+    find_own_errors(tracker, place);
     if (tracker->across != NULL) {
         subtract(place->scaled, tracker->middle, from_fleet, tracker->width);
         regression_residuals(tracker->across, from_fleet,
@@ -338,10 +368,15 @@ static void find_errors(Tracker *tracker, Place *place)
     }
 }
 
-static void average_offsets(const float *restrict errors, float *restrict slow,
-                            float *restrict last, float *restrict energies, int width)
+static pg_attribute_always_inline void average_offsets(const Tracker *tracker, Place *place,
+                                                       View first, View end)
 {
-    for (int i = 0; i < width; i++) {
+    const float *errors = tracker->errors;
+    float *slow = place->slow, *last = place->last, *present = place->present;
+    Size width = tracker->width;
+
+#pragma GCC ivdep
+    for (Size i = first * width; i < end * width; i++) {
         float error = known(errors[i]), size = fabsf(error), before = last[i];
         float most = RELEASE * Max(size, before), offset = slow[i] + SLOW * (error - slow[i]);
 
@@ -351,52 +386,52 @@ static void average_offsets(const float *restrict errors, float *restrict slow,
         offset = Max(offset, -most);
         slow[i] = offset;
         last[i] = size;
-        energies[i] = slow[i] * slow[i];
+        present[i] = offset * offset;
     }
 }
 
-static void average_squares(const float *restrict squares, float *restrict slow,
-                            float *restrict energies, int width)
+/* Adjacent views of a kind share a loop. */
+VECTOR_KERNEL(find_energies, (const Tracker *tracker, Place *place), tracker, place)
+{
+    const float *errors = tracker->errors;
+    float *slow = place->slow, *present = place->present;
+    Size width = tracker->width;
+
+    average_offsets(tracker, place, VIEW_WEEK, VIEW_DAY);
+    if (tracker->across != NULL)
+        average_offsets(tracker, place, VIEW_FLEET, VIEWS);
+#pragma GCC ivdep
+    for (Size i = VIEW_DAY * width; i < OWN_VIEWS * width; i++) {
+        float square = known(errors[i]) * known(errors[i]);
+
+        slow[i] = Min((1 - SLOW) * slow[i], HUGE_ENERGY + slow[i] / 2) + SLOW * square;
+        present[i] = square;
+    }
+    memcpy(present + VIEW_CHANGE * width, slow + VIEW_CHANGE * width, width * sizeof(float));
+#pragma GCC ivdep
+    for (Size i = VIEWS * width; i < ALL_VIEWS * width; i++)
+        present[i] = known(errors[i]) * known(errors[i]);
+}
+
+static void count_repeats(const float *restrict scaled, float *restrict previous,
+                          float *restrict repeats, int width)
 {
     for (int i = 0; i < width; i++) {
-        float kept = Min((1 - SLOW) * slow[i], HUGE_ENERGY + slow[i] / 2);
-        energies[i] = slow[i] = kept + SLOW * squares[i];
+        float is_read = isnan(scaled[i]) ? 0 : 1, latest = isnan(scaled[i]) ? previous[i] : scaled[i];
+        float is_kept = isnan(scaled[i]) | (scaled[i] == previous[i]) ? 1 : 0;
+
+        repeats[i] = (repeats[i] + is_read) * is_kept;
+        previous[i] = latest;
     }
 }
 
-static void find_energies(const Tracker *tracker, Place *place)
-{
-    int width = tracker->width;
-
-    for (Size view = 0; view < ALL_VIEWS; view++) {
-        Size at = view * width;
-        const float *restrict errors = tracker->errors + at;
-        float *present = place->present + at;
-
-        if (view >= OWN_VIEWS && view < VIEWS && tracker->across == NULL)
-            continue;
-        for (int i = 0; i < width && (view >= VIEWS || !IS_OFFSET[view]); i++)
-            present[i] = known(errors[i]) * known(errors[i]);
-        if (view >= VIEWS)
-            continue;
-        if (IS_OFFSET[view])
-            average_offsets(errors, place->slow + at, place->last + at, place->energies + at,
-                            width);
-        else
-            average_squares(present, place->slow + at, place->energies + at, width);
-        if (IS_OFFSET[view] || view == VIEW_CHANGE)
-            memcpy(present, place->energies + at, width * sizeof(float));
-    }
-}
-
-/* A large fleet's averages don't stay in the cache from one bucket to the next. */
-static void prefetch_place(const Tracker *tracker, const Observation *observation)
+/* gcc would drop a call, as having no effect. */
+static pg_attribute_always_inline void prefetch_place(const Tracker *tracker, const Observation *observation)
 {
     const Place *place = &tracker->places[observation->snapshot.place];
 
-    for (const float *cell = place->scaled; cell < place->ordinary + tracker->width;
-         cell += CACHE_LINE_FLOATS)
-        __builtin_prefetch(cell);
+    prefetch_floats(place->history.day, place->history.days - place->history.day);
+    prefetch_floats(place->scaled, (Size)WORKING_FLOATS * tracker->width);
 }
 
 static void update_place(Tracker *tracker, Observation *observation)
@@ -415,15 +450,7 @@ static void update_place(Tracker *tracker, Observation *observation)
     place->last_bucket = now;
     find_errors(tracker, place);
     find_energies(tracker, place);
-
-    const float *restrict scaled = place->scaled;
-    float *restrict previous = place->previous, *restrict repeats = place->repeats;
-    for (int i = 0; i < width; i++) {
-        float now_read = scaled[i], before = previous[i];
-        float kept = now_read == before ? 1 : 0;
-        repeats[i] = isnan(now_read) ? repeats[i] : (repeats[i] + 1) * kept;
-        previous[i] = isnan(now_read) ? before : now_read;
-    }
+    count_repeats(place->scaled, place->previous, place->repeats, width);
 }
 
 const Bucket *tracker_next(Tracker *tracker)

@@ -36,10 +36,26 @@ typedef struct Observation {
     float *scaled;
     const float *week;     /* the median of VIEW_WEEK, without the time of day */
     const float *ordinary; /* its centres in training, or the fleet's where they were odd */
-    const float *energies; /* VIEWS x sensors: recent squared errors, 0 where there is none */
-    const float *present;  /* ALL_VIEWS x sensors: the same, as they count for this snapshot */
+    const float *averages; /* VIEWS x sensors: see view_energies */
+    const float *present;  /* ALL_VIEWS x sensors: the energies that count for this snapshot */
     const float *repeats;  /* how many readings in a row were the same */
 } Observation;
+
+/* Recent squared errors, 0 where there is none. Some views look for a lasting offset, and square
+ * the average of the error. */
+static inline const float *view_energies(const Observation *observation, View view, Size width)
+{
+    bool is_offset = view == VIEW_WEEK || view >= OWN_VIEWS;
+
+    return (is_offset ? observation->present : observation->averages) + view * width;
+}
+
+/* A large fleet's arrays don't stay in the cache from one use to the next. */
+static pg_attribute_always_inline void prefetch_floats(const float *values, Size count)
+{
+    for (Size i = 0; i < count; i += 64 / sizeof(float))
+        __builtin_prefetch(values + i);
+}
 
 typedef struct Bucket {
     TimestampTz start;
