@@ -12,6 +12,10 @@
 /* The network blames a level that it gives less than one chance in ten. */
 #define BLAMING_SURPRISE M_LN10
 
+/* Alarms alike at so many places at once, and this share of training's, are one fault. */
+#define MIN_CROWD 10
+#define CROWD_SHARE 0.2
+
 const char *const VERDICT_NAMES[] = {"component", "cluster-local", "system-global", "correlated",
                                      "no peers"};
 
@@ -191,6 +195,78 @@ static void find_anomalous_peers(Judge *judge, int64 near)
     }
 }
 
+/* Too few places for the fleet's median may move together. A move is a sensor and a direction. */
+typedef struct Crowds {
+    int64 near;
+    int *counts;                 /* by move: places in this bucket */
+    const AnomalyPoint **latest; /* by move: in a bucket that had enough of them */
+    int *joined;                 /* by place: the move of its last crowd, or NO_MOVE */
+} Crowds;
+
+#define NO_MOVE (-1)
+
+static bool is_crowd_near(const Crowds *crowds, int move, const AnomalyPoint *point)
+{
+    return move != NO_MOVE && crowds->latest[move] != NULL &&
+           crowds->latest[move]->time >= point->time - crowds->near;
+}
+
+/* An alarm that is fading keeps its crowd's direction, wherever the reading now lies. */
+static int move_of(const Crowds *crowds, const AnomalyPoint *point)
+{
+    int joined = crowds->joined[point->place];
+
+    if (point->rank > 1 || point->cause != CAUSE_HISTORY)
+        return NO_MOVE;
+    if (is_crowd_near(crowds, joined, point) && joined / 2 == point->sensor)
+        return joined;
+    return 2 * point->sensor + (point->reading > point->expected);
+}
+
+static void join_crowd(Crowds *crowds, AnomalyPoint *first, const AnomalyPoint *end, double needed)
+{
+    for (const AnomalyPoint *point = first; point < end; point++)
+        if (move_of(crowds, point) != NO_MOVE)
+            crowds->counts[move_of(crowds, point)]++;
+    for (AnomalyPoint *point = first; point < end; point++) {
+        int move = move_of(crowds, point);
+
+        if (move != NO_MOVE && crowds->counts[move] >= needed)
+            crowds->latest[move] = point;
+        point->is_in_crowd =
+            point->rank > 1 ? point[-1].is_in_crowd : is_crowd_near(crowds, move, point);
+        if (point->rank == 1)
+            crowds->joined[point->place] = point->is_in_crowd ? move : NO_MOVE;
+        if (point->is_in_crowd)
+            point->cause = CAUSE_FLEET;
+    }
+}
+
+/* The points are still in order of their buckets. */
+static void join_crowds(Judge *judge, int places, int64 near)
+{
+    const SnapshotSettings *settings = &judge->detector->settings.snapshots;
+    AnomalyPoint *points = judge->verdicts.points;
+    int64 count = judge->verdicts.count;
+    Size moves = (Size)2 * judge->width;
+    Crowds crowds = {near, budget_array(int, moves, WHAT),
+                     budget_array(const AnomalyPoint *, moves, WHAT),
+                     budget_array(int, places, WHAT)};
+
+    for (int i = 0; i < places; i++)
+        crowds.joined[i] = NO_MOVE;
+    for (int64 first = 0, end = 0; first < count; first = end) {
+        TimestampTz bucket = snapshot_bucket(settings, points[first].time);
+
+        CHECK_FOR_INTERRUPTS();
+        while (end < count && snapshot_bucket(settings, points[end].time) == bucket)
+            end++;
+        memset(crowds.counts, 0, moves * sizeof(int));
+        join_crowd(&crowds, points + first, points + end,
+                   Max(MIN_CROWD, CROWD_SHARE * judge->detector->norms.places->count));
+    }
+}
+
 /* A place can alarm just before the fleet's shift is known. Its leading sensor tells if it did. */
 static void join_fleet_faults(Judge *judge, int64 near)
 {
@@ -209,7 +285,7 @@ static void join_fleet_faults(Judge *judge, int64 near)
         bool begins_alarm = at == 0 || lies_before(point - 1, point, near);
         if (begins_alarm && known != NULL && !lies_before(point, known, near))
             for (; point < known && point->cause == CAUSE_HISTORY; point++)
-                point->cause = CAUSE_FLEET;
+                point->cause = CAUSE_FLEET, point->is_in_crowd = known->is_in_crowd;
     }
 }
 
@@ -238,6 +314,8 @@ Verdicts find_verdicts(const Detector *detector, Snapshots *snapshots, Timestamp
                           .since = since == DT_NOBEGIN ? since : since - near,
                           .handler = take_finding,
                           .state = &judge});
+    if (detector->settings.method == DETECTOR_AUTO)
+        join_crowds(&judge, snapshots->places.count, near);
     sort_points(verdicts->points, verdicts->count);
     find_anomalous_peers(&judge, near);
     join_fleet_faults(&judge, near);
@@ -293,7 +371,8 @@ char *point_sentence(const Detector *detector, const AnomalyPoint *point)
     if (isnan(point->expected))
         return psprintf("%s %s", name, reading);
     if (point->cause == CAUSE_FLEET && point->given[0] == NO_SENSOR)
-        return psprintf("%s %s, usually %s; most places moved too", name, reading, expected);
+        return psprintf("%s %s, usually %s; %s places moved too", name, reading, expected,
+                        point->is_in_crowd ? "many" : "most");
     if (point->given[0] == NO_SENSOR)
         return psprintf("%s %s, %s %s", name, reading,
                         point->cause == CAUSE_PEERS ? "while other places have" : "usually",

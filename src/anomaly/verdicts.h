@@ -42,7 +42,8 @@ typedef struct AnomalyPoint {
     int sensor; /* NO_SENSOR for silence */
     int rank;   /* by blame within its snapshot, from 1 */
     Cause cause;
-    double score; /* the snapshot's */
+    bool is_in_crowd; /* its cause is the fleet, though most places did not move */
+    double score;     /* the snapshot's */
 
     double reading;
     double expected; /* or NaN */
