@@ -11,6 +11,11 @@
 #define KNEE 4
 #define FAR_OFF 40
 
+/* Blame: a change from one reading to the next need stand out from only this share of a sensor's
+ * spikiness, and a level that comes with such a change gains this much. */
+#define CHANGE_SPIKINESS 0.1f
+#define AGREEMENT 4
+
 /* With more sensors, what some reach by chance is left out, or their sum would drown one fault. */
 #define WIDE 128
 
@@ -126,7 +131,8 @@ void prefetch_views(const AutoModel *model, const Observation *observation, int 
     prefetch_floats(observation->repeats, width);
     prefetch_floats(observation->averages, (Size)OWN_VIEWS * width);
     prefetch_floats(observation->present, (Size)ALL_VIEWS * width);
-    prefetch_floats(view_noise(model, width, observation->trained_place, 0), (Size)OWN_VIEWS * width);
+    prefetch_floats(view_noise(model, width, observation->trained_place, 0),
+                    (Size)OWN_VIEWS * width);
 }
 
 void measure_views(const AutoModel *model, const Observation *observation, int width,
@@ -229,13 +235,15 @@ void side_blame(const AutoModel *model, const Observation *observation, int widt
         blame[i] = MOVE(VIEW_FLEET);
     for (int i = 0; side == SIDE_HISTORY && i < width; i++) {
         float today = (energies[VIEW_DAY][i] + now[i]) / (KNEE * noise[VIEW_DAY][i] + spikiness[i]);
-        float level = today + lasting * MOVE(VIEW_WEEK), change = MOVE(VIEW_CHANGE);
-        blame[i] = level + change + level * change;
+        float level = today + lasting * MOVE(VIEW_WEEK);
+        float change = energies[VIEW_CHANGE][i] /
+                       (KNEE * noise[VIEW_CHANGE][i] + CHANGE_SPIKINESS * spikiness[i]);
+        blame[i] = level + change + AGREEMENT * level * change;
     }
     if (residuals_lead(model, side, sizes))
         for (int i = 0; i < width; i++) {
             float residual = energies[residuals][i] / (KNEE * noise[residuals][i]);
-            blame[i] += residual + blame[i] * residual;
+            blame[i] += residual / AGREEMENT + blame[i] * residual;
         }
 }
 

@@ -75,7 +75,7 @@ double lasting_evidence(const AutoModel *model, const float sizes[SIZES]);
 /* The greatest of the fleet's shifts, as a share of its limit, and the sensor that has it. */
 double fleet_shift(const AutoModel *model, const float *shift, int width, int *sensor);
 
-/* Each sensor's part in a side's evidence: a product of factors, less 1. */
+/* Each sensor's part in a side's evidence: 0 for none, and above 1 for one that stands out. */
 void side_blame(const AutoModel *model, const Observation *observation, int width, Side side,
                 const float sizes[SIZES], float *blame);
 
