@@ -85,9 +85,8 @@ static void advance(History *history, int64 hour, float *work)
     }
     if (is_new_day)
         ring_medians(history->days, HISTORY_DAYS, history->width, history->trained, history->week,
-                       work);
-    ring_medians(history->hours, HOURS_PER_DAY, history->width, history->week, history->day,
-                   work);
+                     work);
+    ring_medians(history->hours, HOURS_PER_DAY, history->width, history->week, history->day, work);
     history->has_begun = true;
     history->hour = hour;
 }

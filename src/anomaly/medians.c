@@ -19,11 +19,11 @@ static inline int32 flip(int32 bits)
  */
 #define FIND_BITS(lanes, keys, rows, ranks, found)                                                 \
     for (Size first = 0; first < MEDIAN_BLOCK; first += (lanes)) {                                 \
-        typedef int32 Keys __attribute__((vector_size((lanes) * 4), aligned(4), may_alias));       \
+        typedef int32 Keys __attribute__((vector_size((lanes)*4), aligned(4), may_alias));         \
         Keys best = (Keys){0} + PG_INT32_MIN;                                                      \
                                                                                                    \
         for (uint32 bit = 1U << 31; bit > 0; bit >>= 1) {                                          \
-            const int32 *key = (keys) + first, *end = key + (rows) * MEDIAN_BLOCK;                 \
+            const int32 *key = (keys) + first, *end = key + (rows)*MEDIAN_BLOCK;                   \
             Keys trial = best ^ (int32)bit, below = {0}, also_below = {0};                         \
                                                                                                    \
             for (; key + MEDIAN_BLOCK < end; key += (Size)2 * MEDIAN_BLOCK) {                      \
@@ -68,7 +68,8 @@ VECTOR_KERNEL(block_medians,
 void column_medians(float *matrix, int rows, int width, int needed, Middle middle, float *medians)
 {
     /* The last block runs past the end of each row, and its extra medians are dropped. */
-    int32 *keys = (int32 *)TYPEALIGN(MEDIAN_BLOCK * sizeof(int32), matrix + (Size)rows * width + MEDIAN_BLOCK);
+    int32 *keys = (int32 *)TYPEALIGN(MEDIAN_BLOCK * sizeof(int32),
+                                     matrix + (Size)rows * width + MEDIAN_BLOCK);
 
     for (int first = 0; first < width; first += MEDIAN_BLOCK) {
         float block[MEDIAN_BLOCK];

@@ -19,8 +19,12 @@
 #define MIN_CULPRIT_BLAME 10
 #define CLEARED_SHARE 0.25f /* of the greatest residual */
 
-/* The share of its own threshold that the present must reach, for unrest to tip it. */
+/*
+ * The share of its own threshold that the present must reach, for unrest to tip it. Unrest takes
+ * hours to die away after a great jump, and meanwhile chance must not be enough.
+ */
 #define MIN_PRESENT 0.5
+#define MIN_PRESENT_WHILE_CALMING 0.7
 
 /* Only the present can raise a score this far, so that an alert clears once that is calm. */
 #define NEAR_MISS 0.8
@@ -76,14 +80,15 @@ static double side_ratio(const AutoModel *model, Side side, const float *sizes)
 }
 
 /* Lasting evidence orders the lower scores, but raises no alarm. */
-static double history_score(const AutoModel *model, const float *sizes)
+static double history_score(const AutoModel *model, const float *sizes, bool is_unrest_rising)
 {
     double present = side_ratio(model, SIDE_HISTORY, sizes);
+    double least = is_unrest_rising ? MIN_PRESENT : MIN_PRESENT_WHILE_CALMING;
     double recent = recent_evidence(model, sizes) / model->recent_threshold;
     double score =
         positive_score(recent + lasting_evidence(model, sizes) / model->recent_threshold);
 
-    if (present >= 1 || (recent >= 1 && present >= MIN_PRESENT))
+    if (present >= 1 || (recent >= 1 && present >= least))
         return Max(present, recent);
     return present >= NEAR_MISS ? present : NEAR_MISS * score / sqrt(1 + score * score);
 }
@@ -203,12 +208,12 @@ static void clear_missing(const float *restrict scaled, float *restrict blame, i
         blame[i] = isnan(scaled[i]) ? NAN : blame[i];
 }
 
-static void judge(AutoScan *scan, const Observation *o)
+static void judge(AutoScan *scan, const Observation *o, float earlier_unrest)
 {
     const AutoModel *model = scan->model;
     int width = scan->width;
     const float *sizes = scan->sizes[o->snapshot.place];
-    double history = history_score(model, sizes);
+    double history = history_score(model, sizes, sizes[VIEW_CHANGE] > earlier_unrest);
     double peers = model->across != NULL ? positive_score(side_ratio(model, SIDE_PEERS, sizes)) : 0;
     Finding finding = {.snapshot = o->snapshot, .score = Max(history, peers), .blame = scan->blame};
 
@@ -306,6 +311,8 @@ static void scan_bucket(AutoScan *scan, TimestampTz since)
     note_shifts(scan);
     for (const Observation *o = bucket->observations; o < bucket->observations + bucket->count;
          o++) {
+        float earlier_unrest = scan->sizes[o->snapshot.place][VIEW_CHANGE];
+
         latest = Max(latest, o->snapshot.time);
         if (o + 1 < bucket->observations + bucket->count)
             prefetch_views(scan->model, o + 1, scan->width);
@@ -314,7 +321,7 @@ static void scan_bucket(AutoScan *scan, TimestampTz since)
             continue;
         CHECK_FOR_INTERRUPTS();
         if (o->has_readings)
-            judge(scan, o);
+            judge(scan, o, earlier_unrest);
         else
             report_no_readings(scan, o->snapshot);
     }

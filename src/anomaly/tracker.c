@@ -121,19 +121,20 @@ Tracker *tracker_begin(const Norms *norms, Regression *across, const float *wild
     double *readings = budget_alloc(width * places, sizeof(double), WHAT);
     FleetRange range = norms_fleet_range(norms);
 
-    *tracker = (Tracker){.norms = norms,
-                         .across = across,
-                         .wild = wild,
-                         .snapshots = snapshots,
-                         .width = norms->width,
-                         .places = budget_array(Place, places, WHAT),
-                         .daily = budget_array(float, width, WHAT),
-                         .middle = budget_array(float, width, WHAT),
-                         .shift = budget_array(float, width, WHAT),
-                         .drift = budget_array(float, width, WHAT),
-                         .fleet_measured = DT_NOBEGIN,
-                         .errors = budget_alloc(ALL_VIEWS * width, sizeof(float), WHAT),
-                         .work = budget_array(float, matrix_floats(Max(places, HOURS_PER_DAY), width), WHAT)};
+    *tracker = (Tracker){
+        .norms = norms,
+        .across = across,
+        .wild = wild,
+        .snapshots = snapshots,
+        .width = norms->width,
+        .places = budget_array(Place, places, WHAT),
+        .daily = budget_array(float, width, WHAT),
+        .middle = budget_array(float, width, WHAT),
+        .shift = budget_array(float, width, WHAT),
+        .drift = budget_array(float, width, WHAT),
+        .fleet_measured = DT_NOBEGIN,
+        .errors = budget_alloc(ALL_VIEWS * width, sizeof(float), WHAT),
+        .work = budget_array(float, matrix_floats(Max(places, HOURS_PER_DAY), width), WHAT)};
     tracker->bucket = (Bucket){.observations = budget_array(Observation, places, WHAT),
                                .daily = tracker->daily,
                                .middle = tracker->middle,
@@ -417,7 +418,8 @@ static void count_repeats(const float *restrict scaled, float *restrict previous
                           float *restrict repeats, int width)
 {
     for (int i = 0; i < width; i++) {
-        float is_read = isnan(scaled[i]) ? 0 : 1, latest = isnan(scaled[i]) ? previous[i] : scaled[i];
+        float is_read = isnan(scaled[i]) ? 0 : 1,
+              latest = isnan(scaled[i]) ? previous[i] : scaled[i];
         float is_kept = isnan(scaled[i]) | (scaled[i] == previous[i]) ? 1 : 0;
 
         repeats[i] = (repeats[i] + is_read) * is_kept;
@@ -426,7 +428,8 @@ static void count_repeats(const float *restrict scaled, float *restrict previous
 }
 
 /* gcc would drop a call, as having no effect. */
-static pg_attribute_always_inline void prefetch_place(const Tracker *tracker, const Observation *observation)
+static pg_attribute_always_inline void prefetch_place(const Tracker *tracker,
+                                                      const Observation *observation)
 {
     const Place *place = &tracker->places[observation->snapshot.place];
 

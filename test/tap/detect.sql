@@ -241,4 +241,18 @@ SELECT ok(avg((score >= 0.8)::int) FILTER (WHERE ts >= '2025-01-30') < 0.05 AND 
           'what has changed for good stays well below an alarm, but still ranks above what has not')
 FROM rasfp.detect('metered', 'metered', '2025-01-10');
 
+-- Fewer than half of a fleet move together
+CREATE TABLE hall AS
+SELECT timestamptz '2025-01-01' + i * interval '5 min' AS ts, 'n' || n AS location, 60 + random() AS memory, 20 + random() AS inlet
+FROM generate_series(0, 700) AS i, generate_series(10, 49) AS n;
+SELECT FROM rasfp.train_detector('hall', 'hall', until => '2025-01-03');
+UPDATE hall SET memory = 10 WHERE location < 'n25' AND ts >= '2025-01-03 01:00' AND (ts < '2025-01-03 02:00' OR location = 'n10');
+UPDATE hall SET memory = 99 WHERE location = 'n40' AND ts >= '2025-01-03 01:00' AND ts < '2025-01-03 02:00';
+SELECT cmp_ok(avg(anomalous::int), '<', 0.005, 'the unrest that a great jump leaves behind tips no later alarm')
+FROM rasfp.detect('hall', 'hall', '2025-01-03 02:45', '2025-01-03 07:00') WHERE location BETWEEN 'n11' AND 'n24';
+SELECT results_eq($$SELECT location, places >= 15, sentence LIKE '%many places moved too'
+                    FROM rasfp.anomaly_episodes('hall', 'hall', '2025-01-03') WHERE snapshots > 3 ORDER BY 1$$,
+                  $$VALUES ('n10', false, false), ('n40', false, false), (NULL, true, true)$$,
+                  'a crowd is one episode, but for a node that goes the other way or stays');
+
 SELECT * FROM finish();
