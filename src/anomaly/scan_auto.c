@@ -119,7 +119,7 @@ static bool is_aftermath(const AutoScan *scan, const Observation *o, double peer
     if (rank_blame(scan->blame, scan->width, 1, &i) == 0 || scan->last_shifted[i] == DT_NOBEGIN ||
         elapsed(scan->last_shifted[i], scan->bucket->start) / scan->step > AFTERMATH)
         return false;
-    return peers < 1 ||
+    return peers < 1 || isnan(o->scaled[i]) ||
            fabsf(o->scaled[i] - o->week[i] - scan->bucket->daily[i]) < scan->model->shift_limits[i];
 }
 
@@ -236,12 +236,15 @@ static void judge(AutoScan *scan, const Observation *o, float earlier_unrest)
             blame_stuck(scan, o);
         }
     }
+
+    /* An alarm may be fading from a sensor that now has no reading. */
+    bool is_fading = finding.cause == CAUSE_HISTORY && is_aftermath(scan, o, peers);
     clear_missing(o->scaled, scan->blame, width);
     if (finding.cause != CAUSE_NONE)
         explain(scan, o, &finding);
     if (finding.cause == CAUSE_HISTORY || finding.cause == CAUSE_PEERS)
         find_culprits(scan, &finding);
-    if (finding.cause == CAUSE_HISTORY && is_aftermath(scan, o, peers)) {
+    if (is_fading) {
         finding.cause = CAUSE_FLEET;
         explain(scan, o, &finding);
     }

@@ -167,6 +167,14 @@ UPDATE changed SET inlet_temp = inlet_temp + 9 WHERE location = :'node' AND ts >
 SELECT is(started, '2025-01-13 10:00', 'a node that was hot before does not make the fleet''s fault begin earlier')
 FROM rasfp.anomaly_episodes('d', 'changed', '2025-01-13 09:00') WHERE location IS NULL;
 
+SELECT FROM cooling_lost();
+CREATE VIEW cut_off AS
+SELECT * FROM changed WHERE ts < '2025-01-13 11:00' UNION ALL
+SELECT (jsonb_populate_record(NULL::changed, jsonb_build_object('ts', ts, 'location', location, 'psu_voltage', psu_voltage))).*
+FROM changed WHERE ts >= '2025-01-13 11:00' AND ts < '2025-01-13 12:00';
+SELECT results_eq($$SELECT DISTINCT cause FROM rasfp.detect('d', 'cut_off', '2025-01-13 11:00') WHERE anomalous$$,
+                  $$VALUES ('fleet')$$, 'its alarms stay the fleet''s when the sensors at fault stop reporting');
+
 -- An alarm ends with its fault
 CREATE FUNCTION last_alarm(model text DEFAULT 'd') RETURNS timestamptz
 RETURN (SELECT max(ts) FROM rasfp.detect(model, 'changed', '2025-01-13 09:00', '2025-01-13 18:00') WHERE anomalous AND location = :'node');
