@@ -16,8 +16,9 @@ as_server_user() {
     fi
 }
 
+# Without -p, a restart would bypass the script that preloads the sanitizers.
 server_ctl() {
-    as_server_user "$SERVER_BIN/pg_ctl" --silent --wait -D "$SERVER_HOME/data" \
+    as_server_user "$SERVER_BIN/pg_ctl" --silent --wait -D "$SERVER_HOME/data" -p "$SERVER_BIN/postgres" \
         -l "$SERVER_HOME/data/server.log" "$@"
 }
 

@@ -55,9 +55,13 @@ SELECT allocated_bytes() AS before \gset
 SELECT repeated('failing_calls', 1000) \gexec
 SELECT is_under(allocated_bytes() - :before, 15000, '1,000 failed calls');
 
+-- Where a cancel lands varies, and a new spot may fill a cache. A leak would show in both rounds.
 SELECT allocated_bytes() AS before \gset
 SELECT repeated('library_calls', 200, '0') \gexec
-SELECT is_under(allocated_bytes() - :before, 15000, '200 calls of libsvm and zstd, cancelled at the next tick,');
+SELECT allocated_bytes() AS halfway \gset
+SELECT repeated('library_calls', 200, '0') \gexec
+SELECT is_under(least(:halfway - :before, allocated_bytes() - :halfway), 15000,
+                '200 calls of libsvm and zstd, cancelled at the next tick,');
 
 SELECT allocated_bytes() AS before \gset
 SELECT format('PREPARE leak_%s AS SELECT 1', n) FROM generate_series(1, 100) AS n \gexec

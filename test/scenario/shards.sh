@@ -61,7 +61,7 @@ DECLARE
     plan jsonb;
 BEGIN
     EXECUTE 'EXPLAIN (ANALYZE, VERBOSE, FORMAT JSON) ' || query INTO plan;
-    RETURN QUERY SELECT (scan -> 'Actual Rows')::numeric, scan ->> 'Remote SQL', (scan -> 'Async Capable')::boolean
+    RETURN QUERY SELECT trim_scale((scan -> 'Actual Rows')::numeric), scan ->> 'Remote SQL', (scan -> 'Async Capable')::boolean
                  FROM jsonb_path_query(plan, 'strict $.** ? (@."Node Type" == "Foreign Scan")') AS scan;
 END $$;
 CREATE FUNCTION rounded(numbers float8[]) RETURNS text
