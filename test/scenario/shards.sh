@@ -87,6 +87,7 @@ refused() {
 
 readings='ARRAY[cpu0_temp, fan0, total_power]'
 recent="ts >= (SELECT now() - interval '100 years') AND ts < '2025-01-05'"
+declare -A shipping
 while IFS='|' read -r table state accessor whole; do
     name=${state%%(*}
     merged="SELECT $accessor(rasfp.merge_states(state)))
@@ -97,7 +98,7 @@ while IFS='|' read -r table state accessor whole; do
              FROM scans(\$\$$merged\$\$) WHERE sent LIKE '%rasfp.$name(%WHERE%ts <%GROUP BY%' AND is_async"
     check "$name: the shards get the aggregate and the period together, and each sends a row a rack" \
         "$(sql -c "$shipped")" '2|t'
-    check "$name: with statistics too" "$(sql -c 'BEGIN' -c "ANALYZE $table" -c "$shipped")" '2|t'
+    shipping[$name]=$shipped
     same "$name: merged from on_shards" "$single" \
         "SELECT $accessor(rasfp.merge_states(result))) FROM
          rasfp.on_shards('$table', \$\$SELECT rasfp.$state FROM $table WHERE $recent\$\$, NULL::bytea)"
@@ -107,6 +108,10 @@ telemetry|pearson_state($readings, abnormal)|rounded(rasfp.ranking_of|rounded(ra
 telemetry|info_gain_state($readings, abnormal)|unnest(rasfp.ranking_of|unnest(rasfp.info_gain_rank($readings, abnormal)
 telemetry|correlation_state($readings)|rounded(rasfp.correlations_of|rounded(rasfp.correlation_matrix($readings)
 EOF
+sql -c 'ANALYZE events, telemetry'
+for name in "${!shipping[@]}"; do
+    check "$name: with statistics too" "$(sql -c "${shipping[$name]}")" '2|t'
+done
 check "without the grouping, every row travels" \
     "$(sql -c "SELECT sum(fetched) FROM scans('SELECT rasfp.temporal_clusters(ts, ''5 min'') FROM events')")" \
     "$(sql -c 'SELECT count(*) FROM all_events')"
