@@ -17,7 +17,7 @@ BEGIN
 END
 $$;
 CREATE VIEW long_location AS SELECT now() AS ts, repeat('x', 1001) AS location, 'FATAL' AS severity;
-CREATE TABLE long_line AS SELECT repeat('x', 16 * 1024 * 1024 + 1) AS line;
+CREATE TABLE long_line AS SELECT 1 AS number, repeat('x', 16 * 1024 * 1024 + 1) AS line;
 CREATE VIEW long_message AS SELECT now() AS ts, repeat('x', 1000) AS location, 'FATAL' AS severity, repeat('word ', 2000000) AS message;
 CREATE FUNCTION fit(sensors regclass, options jsonb DEFAULT '{}') RETURNS bytea LANGUAGE plpgsql
 AS $$ BEGIN RETURN rasfp._fit_detector(sensors, 'auto', NULL, NULL, 0, options); END $$;
