@@ -27,7 +27,6 @@ typedef struct HistoryScan {
     bool is_finished;
     Unpacked unpacked;
     int next;
-    int64 chunks_read;
     MemoryContext scan_context, chunk_context;
 } HistoryScan;
 
@@ -83,7 +82,7 @@ static bool read_chunk(ForeignScanState *node, HistoryScan *scan)
     MemoryContextSwitchTo(scan->chunk_context);
     scan->unpacked = unpack_chunk(scan->layout, &entry, scan->columns, scan->times);
     scan->next = 0;
-    scan->chunks_read++;
+    InstrCountTuples2(node, 1); /* this counter is summed over parallel workers */
     if (!entry.exact && scan->unpacked.row_count > 0)
         report_inexact(scan->layout->archive);
     return true;
@@ -129,9 +128,9 @@ static void stop_scan(ForeignScanState *node)
 
 static void explain_scan(ForeignScanState *node, ExplainState *explain)
 {
-    if (explain->analyze)
-        ExplainPropertyInteger("Chunks Unpacked", NULL,
-                               ((HistoryScan *)node->fdw_state)->chunks_read, explain);
+    if (explain->analyze && node->ss.ps.instrument != NULL)
+        ExplainPropertyInteger("Chunks Unpacked", NULL, (int64)node->ss.ps.instrument->ntuples2,
+                               explain);
 }
 
 static bool is_parallel_safe(PlannerInfo *root, RelOptInfo *relation, RangeTblEntry *entry)

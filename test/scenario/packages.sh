@@ -15,8 +15,8 @@ check "and the extension's version" "$VERSION|$VERSION" "$(meta "meta ->> 'versi
 check "and files that exist" 2 "$(meta "meta #>> '{provides,rasfp,file}', meta #>> '{provides,rasfp,docfile}'" |
     tr '|' '\n' | xargs ls | wc -l)"
 
-if [[ $PG_CONFIG != /usr/lib/postgresql/* ]]; then
-    check "# skip this server is not from a Debian package" '' ''
+if [[ $PG_CONFIG != /usr/lib/postgresql/* || -n ${RASFP_SANITIZED:-} ]]; then
+    check "# skip a package needs Debian's server, and a build without sanitizers" '' ''
     finish
     exit
 fi

@@ -142,6 +142,10 @@ SELECT results_eq($$SELECT (SELECT count(*) FROM fleet_history WHERE node = want
                   'VALUES (1728::bigint), (0), (0), (1728)', 'a scan starts again with each parameter');
 SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0;
 SELECT is(sum(fan), (SELECT sum(fan) FROM fleet_before), 'a parallel plan reads each row once') FROM fleet_history;
+SET parallel_leader_participation = off;
+SELECT is(chunks_unpacked('SELECT sum(fan) FROM fleet_history'), rows_in('fleet_archive')::integer,
+          'and its EXPLAIN counts the chunks that workers unpack');
+RESET parallel_leader_participation;
 
 -- Workflows.
 CREATE TABLE log AS SELECT ts, location, severity, message FROM rasfp.simulate_events(5000);
