@@ -14,6 +14,9 @@ if [ "${1:-}" != --in-own-namespace ]; then
     exit
 fi
 
+# PostgreSQL aborts on purpose when its log has no room, which is no finding of the sanitizers.
+export ASAN_OPTIONS=${ASAN_OPTIONS:-}:handle_abort=0
+
 make_server_home
 disk=$SERVER_HOME/data
 mkdir "$disk"

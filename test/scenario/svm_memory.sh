@@ -2,6 +2,8 @@
 # libsvm allocates outside PostgreSQL's contexts: training it again and again, and cancelling
 # that at every stage, must not grow the session.
 set -euo pipefail
+. test/include/watched.sh
+unless_sanitized
 
 training="SELECT count(*) FROM rasfp.evaluate_filter((TABLE filter), 'ring', 'svm', '0');"
 resident="SELECT 'resident ' || substring(pg_read_file('/proc/self/status') FROM 'RssAnon:\s*(\d+)');"
