@@ -45,10 +45,15 @@ variant "LATIN1, shuffled rows, and other styles of time and number" 'md5(rows::
     SET TimeZone = 'America/St_Johns'; SET DateStyle = 'SQL, DMY'; SET IntervalStyle = sql_standard;
     SET extra_float_digits = -12; SET bytea_output = escape; SET standard_conforming_strings = off;
     SET array_nulls = off; SET transform_null_equals = on;" --encoding=LATIN1
+icu=(--locale-provider=icu --icu-locale=de-u-kn-kf-upper)
+if [ "$(sql -c "SELECT count(*) FROM pg_collation WHERE collname = 'de-x-icu'")" = 0 ]; then
+    icu=()
+    check "# skip this server has no ICU, so the next variant keeps the usual collation" '' ''
+fi
 variant "ICU, reversed rows and parallel plans" 'ts DESC' "
     SET TimeZone = 'Asia/Kolkata'; SET DateStyle = German; SET IntervalStyle = iso_8601;
     SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SET min_parallel_table_scan_size = 0;
-    SET enable_hashagg = off; SET work_mem = '64kB';" --locale-provider=icu --icu-locale=de-u-kn-kf-upper
+    SET enable_hashagg = off; SET work_mem = '64kB';" "${icu[@]}"
 variant "SQL_ASCII, and traps on search_path and in pg_temp" ts '\i test/site/traps.sql' --encoding=SQL_ASCII
 check "the traps catch a name that is not qualified" 1 \
     "$(sql -f test/site/traps.sql -c 'SELECT 1 = 1' 2>&1 | grep -c 'ERROR:  trapped in int4eq')"
